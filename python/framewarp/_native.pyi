@@ -1,0 +1,144 @@
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = [
+    "Pipeline",
+    "__version__",
+    "all_known",
+    "available_backends",
+    "backend",
+    "crop",
+    "downsample",
+    "grayscale",
+    "lookup",
+    "max_pool",
+    "noise_lines",
+    "pad",
+    "resize",
+    "to_float",
+]
+
+class _Tensor(Protocol):
+    def __dlpack__(self) -> Any: ...
+
+_Array: TypeAlias = NDArray[Any] | _Tensor
+_Layout: TypeAlias = Literal["HW", "HWC", "CHW"]
+_Formula: TypeAlias = Literal["opencv", "gymnasium", "float32"]
+_Order: TypeAlias = Literal["rgb", "bgr"]
+_Method: TypeAlias = Literal["area", "linear", "nearest"]
+_Lines: TypeAlias = Literal["vertical", "horizontal", "both", "none"]
+_Ints: TypeAlias = Sequence[SupportsIndex]
+_Seed: TypeAlias = (
+    int
+    | Sequence[int]
+    | np.random.SeedSequence
+    | np.random.BitGenerator
+    | np.random.Generator
+    | np.random.RandomState
+    | None
+)
+
+__version__: str
+
+def backend() -> Literal["avx512", "avx2", "neon", "portable"]: ...
+def available_backends() -> list[str]: ...
+def all_known(indices: NDArray[np.uint8], known: NDArray[np.uint8]) -> bool: ...
+def grayscale(
+    frames: _Array,
+    *,
+    formula: _Formula = "opencv",
+    order: _Order = "rgb",
+    keep_dim: bool = False,
+    layout: _Layout | None = None,
+    out: _Array | None = None,
+) -> NDArray[np.uint8]: ...
+def max_pool(a: _Array, b: _Array, *, out: _Array | None = None) -> NDArray[np.uint8]: ...
+def resize(
+    frames: _Array,
+    size: _Ints,
+    *,
+    method: _Method = "area",
+    layout: _Layout | None = None,
+    out: _Array | None = None,
+) -> NDArray[np.uint8]: ...
+def crop(
+    frames: _Array,
+    top: SupportsIndex,
+    left: SupportsIndex,
+    height: SupportsIndex,
+    width: SupportsIndex,
+    *,
+    layout: _Layout | None = None,
+) -> NDArray[Any]: ...
+def downsample(
+    frames: _Array, step: SupportsIndex | _Ints, *, layout: _Layout | None = None
+) -> NDArray[Any]: ...
+def pad(
+    frames: _Array,
+    *,
+    top: SupportsIndex = 0,
+    bottom: SupportsIndex = 0,
+    left: SupportsIndex = 0,
+    right: SupportsIndex = 0,
+    value: SupportsIndex = 0,
+    layout: _Layout | None = None,
+    out: _Array | None = None,
+) -> NDArray[np.uint8]: ...
+def lookup(frames: _Array, table: _Array, *, out: _Array | None = None) -> NDArray[np.uint8]: ...
+def noise_lines(
+    frames: _Array,
+    kind: _Lines,
+    *,
+    rng: _Seed = None,
+    width: SupportsIndex = 5,
+    color: _Ints = ...,
+    layout: _Layout | None = None,
+    out: _Array | None = None,
+) -> NDArray[Any]: ...
+def to_float(frames: _Array, *, out: _Array | None = None) -> NDArray[np.float32]: ...
+
+@final
+class Pipeline:
+    def __new__(cls) -> Pipeline: ...
+    def grayscale(
+        self, *, formula: _Formula = "opencv", order: _Order = "rgb", keep_dim: bool = False
+    ) -> Pipeline: ...
+    def max_pool(self) -> Pipeline: ...
+    def resize(self, size: _Ints, *, method: _Method = "area") -> Pipeline: ...
+    def crop(
+        self, top: SupportsIndex, left: SupportsIndex, height: SupportsIndex, width: SupportsIndex
+    ) -> Pipeline: ...
+    def downsample(self, step: SupportsIndex | _Ints) -> Pipeline: ...
+    def pad(
+        self,
+        *,
+        top: SupportsIndex = 0,
+        bottom: SupportsIndex = 0,
+        left: SupportsIndex = 0,
+        right: SupportsIndex = 0,
+        value: SupportsIndex = 0,
+    ) -> Pipeline: ...
+    def lookup(self, table: _Array) -> Pipeline: ...
+    def noise_lines(
+        self, kind: _Lines, *, width: SupportsIndex = 5, color: _Ints = ...
+    ) -> Pipeline: ...
+    def channels_first(self) -> Pipeline: ...
+    def to_float(self) -> Pipeline: ...
+    def output_shape(self, shape: _Ints, *, layout: _Layout | None = None) -> tuple[int, ...]: ...
+    def __call__(
+        self,
+        frames: _Array,
+        other: _Array | None = None,
+        /,
+        *,
+        layout: _Layout | None = None,
+        out: _Array | None = None,
+        rng: _Seed = None,
+        threads: SupportsIndex = 1,
+    ) -> NDArray[Any]: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+    def _steps(self) -> list[tuple[str, dict[str, Any]]]: ...

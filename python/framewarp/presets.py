@@ -1,0 +1,17 @@
+"""Pipelines that reproduce well-known recipes byte for byte. Each takes RGB frames."""
+
+from framewarp._native import Pipeline
+
+__all__ = ["CLEANRL_84", "CROP_80", "PINBALL_84", "SB3_84"]
+
+SB3_84 = Pipeline().max_pool().grayscale(keep_dim=True).resize((84, 84))
+"""Stable-Baselines3's order, on the last two frames. Gives (84, 84, 1)."""
+
+CLEANRL_84 = Pipeline().max_pool().resize((84, 84)).grayscale()
+"""CleanRL's order on Gymnasium 0.29, on the last two frames. Gives (84, 84)."""
+
+CROP_80 = Pipeline().grayscale(formula="float32", keep_dim=True).crop(35, 0, 160, 160).downsample(2)
+"""Every second pixel of the playing field of a 210x160 screen. Gives (80, 80, 1)."""
+
+PINBALL_84 = Pipeline().pad(top=20, bottom=20).grayscale().resize((84, 84))
+"""A 210x160 recording, padded with black to 250 rows first. Gives (84, 84)."""
