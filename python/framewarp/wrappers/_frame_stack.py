@@ -1,0 +1,112 @@
+"""The last few observations as one."""
+
+from collections import deque
+from copy import deepcopy
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.utils import RecordConstructorArgs
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+from gymnasium.wrappers.utils import create_zero_array
+from numpy.typing import NDArray
+
+
+def check_stack_size(stack_size: int) -> None:
+    if not np.issubdtype(type(stack_size), np.integer):
+        raise TypeError(f"stack_size must be an integer, got {stack_size!r}")
+    if stack_size < 1:
+        raise ValueError(f"stack_size must be at least 1, got {stack_size}")
+
+
+def read_padding(padding_type: Any, space: gym.Space[Any]) -> tuple[str, Any]:
+    """Gymnasium's `padding_type` and `padding_value` attributes for this argument."""
+    if isinstance(padding_type, str) and padding_type in ("reset", "zero"):
+        return padding_type, create_zero_array(space)
+    if padding_type in space:
+        return "_custom", deepcopy(padding_type)
+    raise ValueError(
+        f'padding_type must be "reset", "zero" or an observation in {space}, got {padding_type!r}'
+    )
+
+
+def ring_orders(size: int) -> list[NDArray[np.intp]]:
+    """For each slot of a ring that may hold the newest item, all slots from oldest to newest."""
+    slots = np.arange(2 * size) % size
+    return [slots[newest + 1 : newest + 1 + size] for newest in range(size)]
+
+
+class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    """Gymnasium's `FrameStackObservation`: the last `stack_size` observations, oldest first.
+
+    `padding_type` fills the stack when an episode starts: `"reset"` repeats the first observation,
+    `"zero"` is the value of the space nearest to zero, and an observation stands for itself.
+    Observations are copied in and out, so neither the env nor the caller can alter the history.
+
+    >>> env = FrameStackObservation(gym.make("CartPole-v1"), 3)
+    >>> env.reset(seed=0)[0].shape
+    (3, 4)
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], stack_size: int, *, padding_type: Any = "reset"):
+        RecordConstructorArgs.__init__(self, stack_size=stack_size, padding_type=padding_type)
+        gym.Wrapper.__init__(self, env)
+        check_stack_size(stack_size)
+        space = env.observation_space
+        self.stack_size = stack_size
+        self.padding_type, self.padding_value = read_padding(padding_type, space)
+        self.observation_space = batch_space(space, stack_size)
+
+        # A Box lives in a ring, where a step is one write and one gather. Other spaces queue.
+        self._ring: NDArray[Any] | None = None
+        self._size = int(stack_size)
+        self._orders = ring_orders(self._size)
+        self._newest = 0
+        self._queue: deque[Any] = deque(maxlen=self._size)
+        self._refill(self.padding_value)
+
+    @property
+    def stacked_obs(self) -> Any:
+        """A copy of the current stack."""
+        if self._ring is not None:
+            return self._ring.take(self._orders[self._newest], 0)
+        return deepcopy(self._concatenate(list(self._queue)))
+
+    @property
+    def obs_queue(self) -> deque[Any]:
+        """A copy of the stacked observations, one by one."""
+        return deque(iterate(self.observation_space, self.stacked_obs), maxlen=self._size)
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        ring = self._ring
+        if ring is None:
+            self._queue.append(deepcopy(observation))
+            return self.stacked_obs, reward, terminated, truncated, info
+        newest = self._newest = (self._newest + 1) % self._size
+        ring[newest] = observation
+        return ring.take(self._orders[newest], 0), reward, terminated, truncated, info
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        observation = deepcopy(observation)
+        if self.padding_type == "reset":
+            self.padding_value = observation
+        self._refill(observation)
+        return self.stacked_obs, info
+
+    def _refill(self, newest: Any) -> None:
+        observations = [self.padding_value] * (self._size - 1) + [newest]
+        if isinstance(self.env.observation_space, Box):
+            # Unlike the write in `step`, this refuses an env that strays from its shape or dtype.
+            self._ring = self._concatenate(observations)
+            self._newest = self._size - 1
+        else:
+            self._queue.extend(observations)
+
+    def _concatenate(self, observations: list[Any]) -> Any:
+        space = self.env.observation_space
+        return concatenate(space, observations, create_empty_array(space, self._size))
