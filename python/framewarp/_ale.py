@@ -1,0 +1,312 @@
+"""All that framewarp knows of the Arcade Learning Environment and of the wrappers around it.
+
+`AtariEnv.step` builds an RGB screen for every frame, and a frame skip throws most of them away.
+Here is how to leave them out, and how to tell when that changes nothing.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple, NoReturn
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from framewarp import _native
+
+PathName = Literal["direct", "screenless", "ordinary"]
+
+#: `keep(slot, observation)` stores the current frame in one of two arrays.
+Keep = Callable[[int, Any], None]
+
+#: The summed reward, the two flags, the info, and the number of frames left unplayed.
+Played = tuple[Any, Any, Any, dict[str, Any], int]
+
+#: `play(action, frames, kept, lives)` repeats an action for `frames` frames, or until the episode
+#: ends or the game has fewer than `lives` lives. It keeps each of the last `kept` frames, with the
+#: number still to come as the slot.
+Play = Callable[[Any, int, int, int | None], Played]
+
+# Once the first checks are over, the `step` of these only hands the call on.
+_IDLE_WRAPPERS = {
+    "gymnasium.wrappers.common.OrderEnforcing",
+    "gymnasium.wrappers.common.PassiveEnvChecker",
+}
+# These must see every frame, but hand its observation on unread.
+_BLIND_WRAPPERS = {
+    "framewarp.sb3._episodes.StickyActionEnv",
+    "gymnasium.wrappers.common.RecordEpisodeStatistics",
+    "gymnasium.wrappers.common.TimeLimit",
+    "gymnasium.wrappers.rendering.RecordVideo",
+    "stable_baselines3.common.atari_wrappers.StickyActionEnv",
+    "stable_baselines3.common.monitor.Monitor",
+}
+_OBSERVATION_GETTERS = {"rgb": "getScreenRGB", "grayscale": "getScreenGrayscale", "ram": "getRAM"}
+
+
+class Path(NamedTuple):
+    """The way from a frame skip down to the emulator, and why no faster one will do."""
+
+    name: PathName
+    reason: str
+
+
+def emulator(env: gym.Env[Any, Any]) -> Any:
+    """The `ALEInterface` at the bottom of `env`, or None."""
+    return getattr(env.unwrapped, "ale", None)
+
+
+def lives(env: gym.Env[Any, Any]) -> int:
+    """How many lives are left. An env that is not ALE has none."""
+    ale = emulator(env)
+    return 0 if ale is None else int(ale.lives())
+
+
+def skips_frames(env: gym.Env[Any, Any]) -> bool:
+    """Whether one step of the ALE env at the bottom may be more than one frame."""
+    return getattr(env.unwrapped, "_frameskip", None) != 1
+
+
+def action_meanings(env: gym.Env[Any, Any]) -> list[str]:
+    """The names of the actions, or none if the env does not name them."""
+    return list(getattr(env.unwrapped, "get_action_meanings", list)())
+
+
+def screen_shape(ale: Any, *, gray: bool) -> tuple[int, ...]:
+    height, width = ale.getScreenDims()
+    return (height, width) if gray else (height, width, 3)
+
+
+def observes_screen(env: gym.Env[Any, Any]) -> bool:
+    """Whether `env`, which is on a path other than the ordinary, observes ALE's screen as it is."""
+    base: Any = env.unwrapped
+    return base._obs_type != "ram" and env.observation_space == base.observation_space
+
+
+def choose_path(env: gym.Env[Any, Any]) -> Path:
+    """The fastest path that gives the results of `env.step` and shows each wrapper its frames."""
+    *wrappers, base = _layers(env)
+    if emulator(env) is None:
+        return Path("ordinary", f"{type(base).__name__} is not an ALE env")
+    if not _is_stock_env(base):
+        return Path("ordinary", f"this {type(base).__name__} does not step as ale-py's is known to")
+    busy = [wrapper for wrapper in wrappers if not _is_idle(wrapper)]
+    for wrapper in busy:
+        if not _is_stock_wrapper(wrapper, _BLIND_WRAPPERS):
+            return Path("ordinary", f"{type(wrapper).__name__} may read the observations")
+    if busy:
+        return Path("screenless", f"{type(busy[0]).__name__} must see every frame")
+    if base.continuous:
+        return Path("screenless", "the env translates continuous actions")
+    if skips_frames(base):
+        return Path("screenless", "the env skips frames itself")
+    return Path("direct", "no wrapper beneath needs to see the frames")
+
+
+def checks_are_over(env: gym.Env[Any, Any]) -> bool:
+    """Whether the wrappers that `gym.make` adds have seen the real steps that they check."""
+    for layer in _layers(env):
+        if isinstance(layer, gym.wrappers.OrderEnforcing) and not layer.has_reset:
+            return False
+        if isinstance(layer, gym.wrappers.PassiveEnvChecker) and not (
+            layer.checked_step and getattr(layer, "checked_data_reuse", True)
+        ):
+            return False
+    return True
+
+
+def direct_play(env: gym.Env[Any, Any], keep: Keep) -> Play:
+    """Play on the emulator itself. This loop is all that a step adds to the emulator's time."""
+    base: Any = env.unwrapped
+    ale = base.ale
+    act, ended, lives_now = ale.act, ale.game_over, ale.lives
+    episode_frame_number, frame_number = ale.getEpisodeFrameNumber, ale.getFrameNumber
+    codes = [action.value for action in base._action_set]
+
+    def play(action: Any, frames: int, kept: int, lives: int | None) -> Played:
+        code = codes[action]
+        reward = 0.0
+        terminated = truncated = False
+        while frames:
+            frames -= 1
+            reward += act(code)
+            if frames < kept:
+                keep(frames, None)
+            if lives is not None:
+                before, lives = lives, lives_now()
+                terminated = lives < before
+            if terminated or ended():
+                terminated = terminated or ended(with_truncation=False)
+                truncated = ale.game_truncated()
+                break
+        info = {
+            "lives": lives_now(),
+            "episode_frame_number": episode_frame_number(),
+            "frame_number": frame_number(),
+        }
+        return reward, terminated, truncated, info, frames
+
+    return play
+
+
+def screenless_play(env: gym.Env[Any, Any], ordinary_play: Play) -> Play:
+    """`ordinary_play`, during which the env at the bottom gives None for its observations."""
+    base: Any = env.unwrapped
+    twin: Any = object.__new__(_screenless_class(type(base)))
+    twin.__dict__ = base.__dict__  # Shared, so that each sees what is set on the other.
+    step = twin.step
+
+    def play(action: Any, frames: int, kept: int, lives: int | None) -> Played:
+        base.step = step
+        try:
+            return ordinary_play(action, frames, kept, lives)
+        finally:
+            del base.step
+
+    return play
+
+
+@functools.cache
+def _screenless_class(env_class: type) -> type:
+    return type("ScreenlessAtariEnv", (env_class,), {"_get_obs": lambda _: None})
+
+
+def screen_keeper(ale: Any, slots: Sequence[NDArray[np.uint8]]) -> Keep:
+    """Keeps ALE's screen in `slots`, which are both gray or both RGB.
+
+    ALE's colour getters are slow look-ups of `getScreen` in a palette that has no getter of its
+    own, so we learn each entry from them when it first shows. Make a new keeper for a new ROM.
+    """
+    get_colours = ale.getScreenGrayscale if slots[0].ndim == 2 else ale.getScreenRGB
+    if not _is_stock_emulator(ale):
+        return lambda slot, _: get_colours(slots[slot])
+
+    get_indices = ale.getScreen
+    indices = np.zeros(slots[0].shape[:2], np.uint8)
+    table = np.zeros((256, *slots[0].shape[2:]), np.uint8)
+    known = np.zeros(256, np.uint8)
+
+    def keep(slot: int, _: Any) -> None:
+        get_indices(indices)
+        if _native.all_known(indices, known):
+            _native.lookup(indices, table, out=slots[slot])
+        else:
+            get_colours(slots[slot])
+            table[indices] = slots[slot]
+            known[indices] = 1
+
+    return keep
+
+
+def _layers(env: gym.Env[Any, Any]) -> Iterator[Any]:
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
+    yield env
+
+
+def _is_idle(wrapper: Any) -> bool:
+    inherits_step = getattr(wrapper.step, "__func__", None) is gym.Wrapper.step
+    return (inherits_step and _is_unpatched(wrapper, "step", "gymnasium.core")) or (
+        _is_stock_wrapper(wrapper, _IDLE_WRAPPERS)
+    )
+
+
+def _is_stock_wrapper(wrapper: Any, names: set[str]) -> bool:
+    # By name, so that nothing has to be imported. A subclass has another name.
+    module, name = type(wrapper).__module__, type(wrapper).__qualname__
+    return f"{module}.{name}" in names and _is_unpatched(wrapper, "step", module)
+
+
+def _is_unpatched(owner: Any, method_name: str, module: str) -> bool:
+    method = getattr(owner, method_name, None)
+    # Unlike `__module__`, a function's globals cannot be borrowed through `functools.wraps`.
+    defined_in = getattr(method, "__globals__", {}).get("__name__")
+    return getattr(method, "__self__", None) is owner and defined_in == module
+
+
+def _is_stock_emulator(ale: Any) -> bool:
+    return type(ale) is getattr(sys.modules.get("ale_py"), "ALEInterface", None)
+
+
+def _is_stock_env(base: Any) -> bool:
+    return (
+        type(base) is getattr(sys.modules.get("ale_py.env"), "AtariEnv", None)
+        and _is_stock_emulator(base.ale)
+        and all(
+            _is_unpatched(base, name, "ale_py.env") for name in ("step", "_get_obs", "_get_info")
+        )
+        and _steps_as_known(base)
+    )
+
+
+def _steps_as_known(base: Any) -> bool:
+    """Whether this ale-py's `AtariEnv.step` does what `direct_play` does, and nothing more.
+
+    We run it on symbols in place of an emulator and an action. It fails if it branches on one, or
+    reads an attribute that we do not know. So a later ale-py keeps the fast paths if it can.
+    """
+    calls: list[str] = []
+    try:
+        attributes = {
+            "ale": _Symbol("ale", calls),
+            "_action_set": _Symbol("actions", calls),
+            "_frameskip": 1,
+            "_obs_type": base._obs_type,
+            "continuous": False,
+            "render_mode": base.render_mode,
+            "sound_obs": base.sound_obs,
+        }
+        probe = object.__new__(type(base))
+        vars(probe).update(attributes)
+        result = probe.step(_Symbol("action", calls))
+        get_observation = f"ale.{_OBSERVATION_GETTERS[base._obs_type]}()"
+    except Exception:  # Whatever the unknown code raised, it is not the code that we know.
+        return False
+    act, over, truncated, _, lives, episode_frame, frame = expected_calls = [
+        "ale.act(actions[action], 1.0)",
+        "ale.game_over(with_truncation=False)",
+        "ale.game_truncated()",
+        get_observation,
+        "ale.lives()",
+        "ale.getEpisodeFrameNumber()",
+        "ale.getFrameNumber()",
+    ]
+    info = f"{{'lives': {lives}, 'episode_frame_number': {episode_frame}, 'frame_number': {frame}}}"
+    return (
+        calls == expected_calls
+        and repr(result) == f"({get_observation}, 0.0 + {act}, {over}, {truncated}, {info})"
+        and repr(vars(probe)) == repr(attributes)
+    )
+
+
+class _Symbol:
+    """A value that is only the expression that made it. Calls are noted in `calls`."""
+
+    def __init__(self, text: str, calls: list[str]) -> None:
+        self._text, self._calls = text, calls
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def __getattr__(self, name: str) -> _Symbol:
+        return _Symbol(f"{self}.{name}", self._calls)
+
+    def __getitem__(self, key: object) -> _Symbol:
+        return _Symbol(f"{self}[{key}]", self._calls)
+
+    def __radd__(self, other: object) -> _Symbol:
+        return _Symbol(f"{other} + {self}", self._calls)
+
+    def __call__(self, *args: object, **kwargs: object) -> _Symbol:
+        arguments = [*map(repr, args), *(f"{key}={value!r}" for key, value in kwargs.items())]
+        self._calls.append(f"{self}({', '.join(arguments)})")
+        return _Symbol(self._calls[-1], self._calls)
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TypeError(f"{self} has no value")
+
+    __bool__ = __eq__ = __iter__ = _refuse

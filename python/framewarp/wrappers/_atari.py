@@ -1,0 +1,217 @@
+"""Gymnasium's `AtariPreprocessing`."""
+
+from __future__ import annotations
+
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from framewarp import _ale
+from framewarp._native import Pipeline, grayscale, max_pool
+from framewarp.wrappers._frame_skip import FrameSkip
+
+
+class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
+    """No-ops at reset, frame skip, gray, max of the last two frames, and area resize.
+
+    It gives what `gymnasium.wrappers.AtariPreprocessing` gives, byte for byte, without OpenCV.
+    Over an env that is not ALE it takes the RGB observation, or `render()` where there is none.
+
+    Args:
+        env: The env. An ALE env must be made with `frameskip=1`, unless `frame_skip` is 1.
+        noop_max: A reset plays from 1 to this many no-ops; 0 plays none.
+        frame_skip: How many frames one step plays.
+        screen_size: The side of the observation, or its (width, height).
+        terminal_on_life_loss: Whether a lost life ends the episode.
+        grayscale_obs: Whether the observation is gray, not RGB.
+        grayscale_newaxis: Whether a gray observation has a last axis of 1.
+        scale_obs: Whether the observation is float32 from 0 to 1, not uint8.
+        fresh_final_frame: When an episode ends inside the skip, show its last two frames. By
+            default the observation is then an older one, as Gymnasium's is.
+        clip_reward: Whether a step's reward becomes its sign.
+
+    Attributes:
+        episode_reward: The sum of the rewards returned since the last reset.
+
+    Example:
+        >>> import ale_py
+        >>> env = AtariPreprocessing(gym.make("ALE/Pong-v5", frameskip=1))
+        >>> env.reset(seed=0)[0].shape, env.step_path
+        ((84, 84), 'direct')
+    """
+
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        noop_max: int = 30,
+        frame_skip: int = 4,
+        screen_size: int | tuple[int, int] = 84,
+        terminal_on_life_loss: bool = False,
+        grayscale_obs: bool = True,
+        grayscale_newaxis: bool = False,
+        scale_obs: bool = False,
+        *,
+        fresh_final_frame: bool = False,
+        clip_reward: bool = False,
+    ) -> None:
+        gym.utils.RecordConstructorArgs.__init__(
+            self,
+            noop_max=noop_max,
+            frame_skip=frame_skip,
+            screen_size=screen_size,
+            terminal_on_life_loss=terminal_on_life_loss,
+            grayscale_obs=grayscale_obs,
+            grayscale_newaxis=grayscale_newaxis,
+            scale_obs=scale_obs,
+            fresh_final_frame=fresh_final_frame,
+            clip_reward=clip_reward,
+        )
+        FrameSkip.__init__(self, env, fresh_final_frame=fresh_final_frame)
+        self.noop_max = noop_max
+        self.frame_skip = frame_skip
+        self.screen_size = _width_and_height(screen_size)
+        self.terminal_on_life_loss = terminal_on_life_loss
+        self.grayscale_obs = grayscale_obs
+        self.grayscale_newaxis = grayscale_newaxis
+        self.scale_obs = scale_obs
+        self.clip_reward = clip_reward
+        self.lives = 0
+        self.game_over = False
+        self.episode_reward = 0.0
+        self._check_arguments()
+
+        width, height = self.screen_size
+        channels = ((1,) if grayscale_newaxis else ()) if grayscale_obs else (3,)
+        high, dtype = (1, np.float32) if scale_obs else (255, np.uint8)
+        resize = Pipeline().resize((height, width))
+        self._warp = resize.to_float() if scale_obs else resize
+        self.observation_space = Box(0, high, (height, width, *channels), dtype)
+        self._allocate((1, 1))
+
+    @property
+    def ale(self) -> Any:
+        """The emulator."""
+        return self.env.unwrapped.ale  # type: ignore[attr-defined]
+
+    def step(self, action: Any) -> tuple[NDArray[Any], SupportsFloat, bool, bool, dict[str, Any]]:
+        """Play `frame_skip` frames, or fewer if the episode ends."""
+        lives = self.lives if self.terminal_on_life_loss else None
+        reward, terminated, truncated, info, unplayed = self._play(
+            action, self.frame_skip, self._kept, lives
+        )
+        if lives is not None:
+            self.lives = _ale.lives(self.env)
+        self.game_over = terminated
+        if self.clip_reward:
+            reward = float(np.sign(reward))
+        self.episode_reward += reward
+
+        if (terminated or truncated) and not self._fresh_final_frame:
+            # Gymnasium never looks at the frame that ends an episode. If it has already taken
+            # the frame before, it pools that with the previous observation's image.
+            if self.frame_skip > 1 and not unplayed:
+                max_pool(self._pooled, self._slots[1], out=self._pooled)
+        elif self.frame_skip > 1:
+            max_pool(*self._slots, out=self._pooled)
+        else:
+            self._pooled[...] = self._slots[self._newest_slot]
+        return self._warp(self._image), reward, terminated, truncated, info
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[Any], dict[str, Any]]:
+        """Reset the env and play the no-ops."""
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._connect()
+        noops = self.unwrapped.np_random.integers(1, self.noop_max + 1) if self.noop_max > 0 else 0
+        for _ in range(noops):
+            observation, _, terminated, truncated, noop_info = self.env.step(0)
+            info.update(noop_info)
+            if terminated or truncated:
+                observation, info = self.env.reset(seed=seed, options=options)
+
+        self.lives = _ale.lives(self.env)
+        self.episode_reward = 0.0
+        self._keep(0, observation)
+        self._pooled[...] = self._slots[self._newest_slot]
+        return self._warp(self._image), info
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._view_pooled()
+
+    def _check_arguments(self) -> None:
+        is_ale = _ale.emulator(self.env) is not None
+        space = self.env.observation_space
+        if not isinstance(self.frame_skip, int | np.integer):
+            raise TypeError(f"frame_skip must be an integer, got {self.frame_skip!r}")
+        if self.frame_skip <= 0:
+            raise ValueError(f"frame_skip must be positive, got {self.frame_skip}")
+        if is_ale and self.frame_skip > 1 and _ale.skips_frames(self.env):
+            raise ValueError(
+                f"the env skips frames itself, on top of frame_skip={self.frame_skip}; "
+                "make it with frameskip=1, or pass frame_skip=1"
+            )
+        if self.noop_max < 0:
+            raise ValueError(f"noop_max must not be negative, got {self.noop_max}")
+        if self.noop_max > 0 and _ale.action_meanings(self.env)[:1] != ["NOOP"]:
+            raise ValueError(
+                f"noop_max={self.noop_max} needs an env whose get_action_meanings() starts with "
+                "'NOOP'; pass noop_max=0"
+            )
+        if is_ale:
+            if not isinstance(space, Box):
+                raise TypeError(f"AtariPreprocessing needs a Box observation space, got {space}")
+        elif self.terminal_on_life_loss:
+            raise ValueError(f"terminal_on_life_loss needs an ALE env, got {self.unwrapped}")
+        elif not _is_rgb(space) and self.env.render_mode != "rgb_array":
+            raise ValueError(
+                "AtariPreprocessing needs an ALE env, uint8 observations of shape (height, width, "
+                f"3), or render_mode='rgb_array'; got {space} and "
+                f"render_mode={self.env.render_mode!r}"
+            )
+
+    def _allocate(self, size: tuple[int, ...]) -> None:
+        shape = size if self.grayscale_obs else (*size, 3)
+        self._slots = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
+        self._pooled = np.zeros(shape, np.uint8)
+        self._view_pooled()
+
+    def _view_pooled(self) -> None:
+        newaxis = self.grayscale_obs and self.grayscale_newaxis
+        self._image = self._pooled[..., np.newaxis] if newaxis else self._pooled
+
+    def _keeper(self, path: _ale.PathName) -> _ale.Keep:
+        ale = _ale.emulator(self.env)
+        if ale is not None:
+            size = _ale.screen_shape(ale, gray=True)
+            if size != self._pooled.shape[:2]:
+                self._allocate(size)
+            return _ale.screen_keeper(ale, self._slots)
+        if _is_rgb(self.env.observation_space):
+            return self._keep_rgb
+        return lambda slot, _: self._keep_rgb(slot, self.env.render())
+
+    def _keep_rgb(self, slot: int, frame: Any) -> None:
+        if frame.shape[:2] != self._pooled.shape[:2]:
+            self._allocate(frame.shape[:2])
+        if self.grayscale_obs:
+            grayscale(frame, out=self._slots[slot])
+        else:
+            self._slots[slot][...] = frame
+
+
+def _width_and_height(screen_size: int | tuple[int, int]) -> tuple[int, int]:
+    sides = screen_size if isinstance(screen_size, tuple) else (screen_size, screen_size)
+    if len(sides) != 2 or not all(isinstance(side, int) and side > 0 for side in sides):
+        raise ValueError(
+            f"screen_size must be a positive int or a (width, height) tuple, got {screen_size!r}"
+        )
+    return sides
+
+
+def _is_rgb(space: gym.Space[Any]) -> bool:
+    return isinstance(space, Box) and space.dtype == np.uint8 and space.shape[2:] == (3,)
