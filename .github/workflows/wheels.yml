@@ -1,0 +1,60 @@
+name: Wheels
+
+on:
+  push:
+    tags: ["v*"]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  wheel:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - os: ubuntu-24.04
+            options: --zig --compatibility manylinux2014
+          - os: ubuntu-24.04-arm
+            options: --zig --compatibility manylinux2014
+          - os: macos-15
+          - os: windows-2025
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: python -m pip install "pip>=25.1"
+      - run: python -m pip install --group release --group test
+      - run: cargo test --locked
+      - run: maturin build --release --locked --out dist ${{ matrix.options }}
+      - run: python scripts/check_install.py dist/*.whl
+      - run: python -m pip install dist/*.whl
+      - run: python scripts/run_tests.py
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheel-${{ matrix.os }}
+          path: dist/*.whl
+
+  sdist:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pipx run maturin sdist --out dist
+      - run: python scripts/check_install.py dist/*.tar.gz "git+file://$PWD"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: sdist
+          path: dist/*.tar.gz

@@ -1,0 +1,75 @@
+# Each target installs what it needs into $(VENV). docs/development.md describes them.
+PYTHON ?= python3
+VENV ?= .venv
+FUZZ_SECONDS ?= 600
+
+venv := $(abspath $(VENV))
+bin := $(venv)/bin
+
+.DEFAULT_GOAL := build
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+.PHONY: build demo test lint bench ray-example fuzz valgrind \
+	wheel test-install test-oldest test-newest test-versions
+
+$(VENV)/.created:
+	$(PYTHON) -m venv "$(venv)"
+	"$(bin)/python" -m pip install --quiet "pip>=25.1"
+	touch $@
+
+# One stamp for each dependency group in pyproject.toml.
+$(VENV)/.group-%: pyproject.toml | $(VENV)/.created
+	"$(bin)/python" -m pip install --group $*
+	touch $@
+
+build: $(VENV)/.group-build
+	env -u CONDA_PREFIX VIRTUAL_ENV="$(venv)" "$(bin)/maturin" develop --release --extras compare
+
+demo: build
+	"$(bin)/framewarp" compare ALE/Breakout-v5
+
+test: build $(VENV)/.group-test
+	cargo test
+	"$(bin)/python" scripts/run_tests.py
+
+lint: build $(VENV)/.group-lint
+	"$(bin)/ruff" check
+	"$(bin)/ruff" format --check
+	"$(bin)/mypy"
+	cargo fmt --check
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
+	PYO3_PYTHON="$(bin)/python" cargo clippy --all-targets --all-features -- -D warnings
+	cargo clippy --all-targets --manifest-path fuzz/Cargo.toml -- -D warnings
+
+bench: build $(VENV)/.group-bench
+	"$(bin)/python" -m benches
+
+ray-example: build $(VENV)/.group-ray
+	"$(bin)/python" examples/ray_rollouts.py
+
+fuzz:
+	cargo fuzz --version || cargo install --locked cargo-fuzz
+	for target in $$(cargo fuzz list); do \
+		cargo +nightly fuzz run $$target -- -max_total_time=$(FUZZ_SECONDS) || exit; \
+	done
+
+valgrind:
+	cargo test --tests --config 'target."cfg(unix)".runner = "valgrind --quiet --error-exitcode=1"'
+
+# Zig links against glibc 2.17, the oldest that Rust supports, whatever this machine has.
+ifeq ($(shell uname),Linux)
+wheel_options := --zig --compatibility manylinux2014
+endif
+
+wheel: $(VENV)/.group-release
+	rm -f dist/framewarp-*
+	PATH="$(bin):$$PATH" maturin build --release --locked --out dist $(wheel_options)
+	"$(bin)/maturin" sdist --out dist
+
+test-install: wheel
+	"$(bin)/python" scripts/check_install.py dist/*.whl dist/*.tar.gz "git+file://$(CURDIR)"
+
+test-versions: test-oldest test-newest
+
+test-oldest test-newest: test-%: wheel
+	PATH="$(bin):$$PATH" scripts/test_versions.sh $* dist/*.whl
