@@ -19,7 +19,7 @@ $(VENV)/.created:
 
 # One stamp for each dependency group in pyproject.toml.
 $(VENV)/.group-%: pyproject.toml | $(VENV)/.created
-	"$(bin)/python" -m pip install --group $*
+	"$(bin)/python" -m pip install --prefer-binary --group $*
 	touch $@
 
 build: $(VENV)/.group-build

@@ -33,7 +33,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: python -m pip install "pip>=25.1"
-      - run: python -m pip install --group release --group test
+      - run: python -m pip install --prefer-binary --group release --group test
       - run: cargo test --locked
       - run: maturin build --release --locked --out dist ${{ matrix.options }}
       - run: python scripts/check_install.py dist/*.whl
