@@ -8,9 +8,11 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.utils import RecordConstructorArgs
-from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+from gymnasium.vector.utils import batch_space, iterate
 from gymnasium.wrappers.utils import create_zero_array
 from numpy.typing import NDArray
+
+from framewarp.wrappers._spaces import gather
 
 
 def check_stack_size(stack_size: int) -> None:
@@ -71,7 +73,7 @@ class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorAr
         """A copy of the current stack."""
         if self._ring is not None:
             return self._ring.take(self._orders[self._newest], 0)
-        return deepcopy(self._concatenate(list(self._queue)))
+        return deepcopy(gather(self.env.observation_space, self._queue))
 
     @property
     def obs_queue(self) -> deque[Any]:
@@ -102,11 +104,7 @@ class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorAr
         observations = [self.padding_value] * (self._size - 1) + [newest]
         if isinstance(self.env.observation_space, Box):
             # Unlike the write in `step`, this refuses an env that strays from its shape or dtype.
-            self._ring = self._concatenate(observations)
+            self._ring = gather(self.env.observation_space, observations)
             self._newest = self._size - 1
         else:
             self._queue.extend(observations)
-
-    def _concatenate(self, observations: list[Any]) -> Any:
-        space = self.env.observation_space
-        return concatenate(space, observations, create_empty_array(space, self._size))

@@ -1,0 +1,9 @@
+"""DeepMind Lab as a Gymnasium env, and the observation of its Harlow task."""
+
+from framewarp._public import publish
+from framewarp.lab._env import LabEnv
+from framewarp.lab._harlow import HarlowEncoder, HarlowObservation
+
+__all__ = ["HarlowEncoder", "HarlowObservation", "LabEnv"]
+
+publish(__name__)

@@ -1,0 +1,106 @@
+"""A Pipeline fitted to an observation space, for the single and the vector wrappers."""
+
+from collections.abc import Hashable, Sequence
+from copy import deepcopy
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from gymnasium.spaces import Box, Dict, Space
+from numpy.typing import NDArray
+
+from framewarp._native import Pipeline
+from framewarp.wrappers._spaces import require_box, select
+
+Layout: TypeAlias = Literal["HW", "HWC", "CHW"]
+
+_STEPS_THAT_KEEP_VALUES = {"crop", "downsample", "channels_first"}
+_NOISE_STREAM = 0x6C696E65  # Any number far from those that `SeedSequence.spawn` hands out.
+
+
+def output_box(pipeline: Pipeline, box: Box, layout: Layout | None, wrapper: str) -> Box:
+    """The space of what `pipeline` makes of `box`. A trial run finds any mismatch now."""
+    steps = {name for name, _ in pipeline._steps()}
+    blank = np.zeros(box.shape, box.dtype)
+    try:
+        trial = pipeline(blank, blank if "max_pool" in steps else None, layout=layout, rng=0)
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{wrapper} cannot serve {box}: {error}") from None
+
+    low: Any
+    high: Any
+    if steps <= _STEPS_THAT_KEEP_VALUES:
+        low, high = pipeline(box.low, layout=layout), pipeline(box.high, layout=layout)
+    elif trial.dtype == np.uint8:
+        low, high = 0, 255
+    elif box.dtype == np.uint8:
+        low, high = 0.0, 1.0
+    else:  # Lines on float frames have colours from 0 to 1.
+        low, high = min(float(box.low.min()), 0.0), max(float(box.high.max()), 1.0)
+    return Box(low, high, trial.shape, trial.dtype.type)
+
+
+class Transform:
+    """Runs a Pipeline on the frames in an observation, or in a batch of observations."""
+
+    def __init__(
+        self,
+        env: Any,
+        space: Space[Any],
+        pipeline: Pipeline,
+        key: Hashable | None,
+        layout: Layout | None,
+        seed: int | None,
+    ):
+        if not isinstance(pipeline, Pipeline):
+            raise TypeError(f"pipeline must be a framewarp.Pipeline, got {pipeline!r}")
+        box = require_box(select(space, key, "PipelineObservation"), "PipelineObservation")
+        output = output_box(pipeline, box, layout, "PipelineObservation")
+        self.space: Space[Any] = output
+        if isinstance(space, Dict):
+            # Pairs, because Dict would sort the keys of a mapping.
+            self.space = Dict([(k, output if k == key else v) for k, v in space.spaces.items()])
+
+        steps = {name for name, _ in pipeline._steps()}
+        self.pools = "max_pool" in steps
+        self.is_noisy = "noise_lines" in steps
+        self._pipeline = pipeline
+        self._key = key
+        # A batch of 2-D frames has three axes, so the layout cannot stay implicit.
+        self._layout = "HW" if layout is None and len(box.shape) == 2 else layout
+        self._stream = _count_noisy_wrappers(env)
+        self.seed(seed)
+
+    def seed(self, seed: int | Sequence[int] | None) -> None:
+        try:
+            # The spawn key sets these draws apart from the env's, which start from the same seed.
+            sequence = np.random.SeedSequence(seed, spawn_key=(_NOISE_STREAM, self._stream))
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"seed must be None or an integer from 0 up, got {seed!r}") from None
+        self._rng = np.random.default_rng(sequence) if self.is_noisy else None
+
+    def frames(self, observation: Any) -> Any:
+        return observation if self._key is None else observation[self._key]
+
+    def run(self, frames: Any, previous: Any = None) -> NDArray[Any]:
+        """The Pipeline's result. Without `previous`, a max_pool step sees `frames` twice."""
+        if self.pools:
+            first = frames if previous is None else previous
+            return self._pipeline(first, frames, layout=self._layout, rng=self._rng)
+        return self._pipeline(frames, layout=self._layout, rng=self._rng)
+
+    def with_frames(self, observation: Any, frames: NDArray[Any]) -> Any:
+        """A new observation with these frames, which shares nothing with the old."""
+        if self._key is None:
+            return frames
+        return {k: frames if k == self._key else deepcopy(v) for k, v in observation.items()}
+
+
+def _count_noisy_wrappers(env: Any) -> int:
+    """Tells stacked wrappers apart, so that one seed does not give them all the same lines."""
+    count = 0
+    while env is not env.unwrapped:
+        transform = vars(env).get("_transform")
+        count += isinstance(transform, Transform) and transform.is_noisy
+        env = env.env
+    return count

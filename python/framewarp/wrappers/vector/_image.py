@@ -1,0 +1,56 @@
+"""Gray and resize for a batch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.vector import VectorEnv, VectorObservationWrapper
+from gymnasium.wrappers import TransformObservation
+
+from framewarp.wrappers import _grayscale, _resize
+from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
+
+
+class _SpaceOnly(gym.Env[Any, Any]):
+    def __init__(self, observation_space: gym.Space[Any]):
+        self.observation_space = observation_space
+
+
+class _Batched(EpisodeWrapper, VectorObservationWrapper):
+    """Applies the function of a single env's wrapper, which takes a batch as it takes a frame."""
+
+    def __init__(
+        self,
+        env: VectorEnv,
+        wrapper: Callable[..., TransformObservation[Any, Any, Any]],
+        **arguments: Any,
+    ):
+        EpisodeWrapper.__init__(self, env)
+        self.wrapper = wrapper(_SpaceOnly(env.single_observation_space), **arguments)
+        self._set_space(self.wrapper.observation_space)
+
+    def observations(self, observations: Any) -> Any:
+        return self.wrapper.func(observations)
+
+    def _on_reset(self, observations: Any, starts: Mask, seed: Any) -> Any:
+        return self.observations(observations)
+
+    def _on_step(self, observations: Any, starts: Mask) -> Any:
+        return self.observations(observations)
+
+    def _on_final(self, observations: Any, ends: Mask) -> Any:
+        return self.observations(observations)
+
+
+class GrayscaleObservation(_Batched):
+    """Gymnasium's vector `GrayscaleObservation`. `keep_dim` leaves a channel axis of length 1."""
+
+    def __init__(self, env: VectorEnv, keep_dim: bool = False):
+        super().__init__(env, _grayscale.GrayscaleObservation, keep_dim=keep_dim)
+
+
+class ResizeObservation(_Batched):
+    """Gymnasium's vector `ResizeObservation`: an area resize to `shape`, (height, width)."""
+
+    def __init__(self, env: VectorEnv, shape: tuple[int, int]):
+        super().__init__(env, _resize.ResizeObservation, shape=shape)

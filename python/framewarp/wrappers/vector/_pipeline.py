@@ -1,0 +1,64 @@
+"""Any Pipeline on a batch."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+from numpy.typing import NDArray
+
+from framewarp._native import Pipeline
+from framewarp.wrappers._transform import Layout, Transform
+from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
+
+
+class PipelineObservation(EpisodeWrapper):
+    """Runs `pipeline` on each batch of observations, or on the entry `key` of a Dict.
+
+    The arguments are those of `framewarp.wrappers.PipelineObservation`; `layout` describes one
+    env's frames. One generator draws the noise of the whole batch, each frame's lines its own.
+    """
+
+    def __init__(
+        self,
+        env: VectorEnv,
+        pipeline: Pipeline,
+        *,
+        key: Hashable | None = None,
+        layout: Layout | None = None,
+        seed: int | None = None,
+    ):
+        super().__init__(env)
+        self._transform = Transform(env, env.single_observation_space, pipeline, key, layout, seed)
+        self._set_space(self._transform.space)
+        self._previous: NDArray[Any] | None = None
+        # Pooled and noisy frames cannot be made again for the envs that a masked reset spares.
+        self._shown: NDArray[Any] | None = None
+
+    def _on_reset(self, observations: Any, starts: Mask, seed: Any) -> Any:
+        seeds = [int(s) for s in np.atleast_1d(seed) if s is not None]
+        if seeds:
+            self._transform.seed(seeds)
+        frames = self._transform.frames(observations)
+        result = self._transform.run(frames)
+        if self._shown is not None:
+            result[~starts] = self._shown[~starts]
+        return self._show(observations, frames, result)
+
+    def _on_step(self, observations: Any, starts: Mask) -> Any:
+        frames = self._transform.frames(observations)
+        if self._previous is not None:
+            self._previous[starts] = frames[starts]
+        return self._show(observations, frames, self._transform.run(frames, self._previous))
+
+    def _on_final(self, observations: Any, ends: Mask) -> Any:
+        previous = None if self._previous is None else self._previous[ends]
+        result = self._transform.run(self._transform.frames(observations), previous)
+        return self._transform.with_frames(observations, result)
+
+    def _show(self, observations: Any, frames: NDArray[Any], result: NDArray[Any]) -> Any:
+        if self._transform.pools:
+            self._previous = np.array(frames)
+        if self._transform.pools or self._transform.is_noisy:
+            self._shown = result.copy()
+        return self._transform.with_frames(observations, result)
