@@ -1,0 +1,9 @@
+"""Many environments on many cores, with the results of Gymnasium's `SyncVectorEnv`."""
+
+from framewarp._public import publish
+from framewarp.vector._atari import make_atari
+from framewarp.vector._env import ParallelVectorEnv
+
+__all__ = ["ParallelVectorEnv", "make_atari"]
+
+publish(__name__)

@@ -1,0 +1,66 @@
+"""Nested spaces, seen as a flat run of leaves."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from gymnasium import Space, spaces
+from gymnasium.vector.utils import concatenate
+
+#: The keys and positions that lead from an observation to one of its leaves.
+Path: TypeAlias = tuple[Any, ...]
+
+
+def _batches_like(space: Space[Any], kind: type) -> bool:
+    # Not `isinstance`: a subclass may have registered its own way of batching.
+    return concatenate.dispatch(type(space)) is concatenate.dispatch(kind)
+
+
+def is_array(space: Space[Any]) -> bool:
+    """Whether a batch from `space` is one array of fixed shape."""
+    return _batches_like(space, spaces.Box)
+
+
+def leaves(space: Any, path: Path = ()) -> Iterator[tuple[Path, Space[Any]]]:
+    if _batches_like(space, spaces.Dict):
+        for key, part in space.spaces.items():
+            yield from leaves(part, (*path, key))
+    elif _batches_like(space, spaces.Tuple):
+        for position, part in enumerate(space.spaces):
+            yield from leaves(part, (*path, position))
+    else:
+        yield path, space
+
+
+def nest(space: Any, values: dict[Path, Any], path: Path = ()) -> Any:
+    """Arrange one value per leaf as `space` nests them."""
+    if path in values:
+        return values[path]
+    if isinstance(space, spaces.Dict):
+        return {key: nest(part, values, (*path, key)) for key, part in space.spaces.items()}
+    return tuple(nest(part, values, (*path, at)) for at, part in enumerate(space.spaces))
+
+
+def pick(observation: Any, path: Path) -> Any:
+    for key in path:
+        observation = observation[key]
+    return observation
+
+
+def common_space(name: str, of_each_env: list[Space[Any]]) -> Space[Any]:
+    """The space that all envs have."""
+    wanted = _comparable(of_each_env[0])
+    for index, space in enumerate(of_each_env):
+        if _comparable(space) != wanted:
+            raise RuntimeError(
+                f"All envs must have the same {name}, but env {index} has {space} "
+                f"and env 0 has {of_each_env[0]}"
+            )
+    return of_each_env[0]
+
+
+def _comparable(space: Space[Any]) -> dict[Path, object]:
+    # A custom space without `__eq__` differs even from its own copy.
+    return {
+        path: type(leaf) if type(leaf).__eq__ is object.__eq__ else leaf
+        for path, leaf in leaves(space)
+    }

@@ -1,0 +1,104 @@
+"""A worker process, as its caller sees it."""
+
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import clear_mpi_env_vars
+
+from framewarp.vector._block import EnvFn
+from framewarp.vector._channel import Spinner, keep_from_forks
+from framewarp.vector._copying import loads
+from framewarp.vector._cores import name_envs
+from framewarp.vector._failure import Failure
+from framewarp.vector._serve import serve
+from framewarp.vector._shared_memory import SharedMemory
+
+_EXIT_SECONDS = 1.0
+
+
+class Worker:
+    """Takes one request at a time, and owes one reply for it."""
+
+    def __init__(
+        self,
+        context: Any,
+        env_fns: Sequence[EnvFn] | bytes,
+        indices: range,
+        autoreset_mode: AutoresetMode,
+        spin: bool,
+    ) -> None:
+        self.indices = indices
+        self.owes_reply = False
+        self.reply: list[Any] | Failure = []
+        #: Why no more messages can pass, if so.
+        self.fault: str | None = None
+        self._interrupted = f"A message for the worker of {name_envs(indices)} was interrupted"
+        self.connection, far_end = context.Pipe()
+        far_lifeline, self._lifeline = context.Pipe(duplex=False)
+        keep_from_forks(self.connection, self._lifeline)
+        self.spinner = Spinner(self.connection)
+        # Not a daemon, so that its envs may start processes, as those in the caller may.
+        self._process = context.Process(
+            target=serve,
+            args=(far_end, far_lifeline, env_fns, indices, autoreset_mode, spin),
+            name=f"framewarp {name_envs(indices)}",
+            daemon=False,
+        )
+        with far_end, far_lifeline, clear_mpi_env_vars():
+            self._process.start()
+
+    def send(self, request: bytes, memory: SharedMemory | None = None) -> None:
+        self.check_usable()
+        self.fault = self._interrupted  # Stands if Ctrl-C cuts the message in two.
+        try:
+            self.connection.send_bytes(request)
+            if memory is not None:
+                memory.send(self.connection)
+        except OSError:
+            self._report_death()
+        self.owes_reply, self.fault = True, None
+
+    def receive(self) -> None:
+        self.fault = self._interrupted
+        try:
+            data = self.connection.recv_bytes()
+        except (EOFError, OSError):
+            self._report_death()
+        self.owes_reply, self.fault = False, None
+        try:
+            self.reply = loads(data)
+        except Exception as error:
+            self.reply = Failure(f"a result of {name_envs(self.indices)}", error)
+
+    def check_usable(self) -> None:
+        if self.fault is not None:
+            raise RuntimeError(f"{self.fault}. Close this vector env and make a new one.")
+        if self.connection.closed:
+            raise RuntimeError("A vector env with workers serves only the process that made it")
+
+    def check_alive(self) -> None:
+        """Catches a death that the pipe hides, because a child of the worker holds it open."""
+        if not self._process.is_alive() and not self.connection.poll():
+            self._report_death()
+
+    def stop(self, patience: float) -> None:
+        """Give the process `patience` seconds to end by itself, then see that it does."""
+        process = self._process
+        self.connection.close()
+        self._lifeline.close()
+        process.join(patience)
+        process.terminate()
+        process.join(_EXIT_SECONDS)
+        process.kill()
+        process.join()
+
+    def _report_death(self) -> NoReturn:
+        self._process.join(_EXIT_SECONDS)
+        code = self._process.exitcode
+        self.fault = f"The worker of {name_envs(self.indices)} ended with exit code {code}"
+        with suppress(TypeError, ValueError):
+            self.fault += f" ({signal.Signals(-code).name})"
+        raise RuntimeError(f"{self.fault}. Close this vector env and make a new one.") from None

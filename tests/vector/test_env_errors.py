@@ -1,0 +1,143 @@
+"""An exception in an env reaches the caller alike from its own process and from a worker."""
+
+import multiprocessing
+import threading
+import traceback
+from functools import partial
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+from gymnasium.vector import SyncVectorEnv
+
+from framewarp.vector import ParallelVectorEnv
+from tests.vector.envs import Toy, TwoPartError, throw, toy_with
+from tests.vector.oracle import QUICKEST, START_METHODS, assert_same_run, parallel
+
+TOYS = [partial(Toy, index) for index in range(4)]
+ACTIONS = np.zeros(4, int)
+here_and_in_a_worker = pytest.mark.parametrize("index", [1, 3])
+
+
+def toys_but(index, env_fn):
+    return [*TOYS[:index], env_fn, *TOYS[index + 1 :]]
+
+
+def printed(caught):
+    return "".join(traceback.format_exception(caught.value))
+
+
+@here_and_in_a_worker
+@pytest.mark.parametrize("context", START_METHODS)
+def test_type_index_and_traceback_and_the_env_goes_on(index, context):
+    faulty = partial(toy_with, index, on_step=lambda: throw(ValueError("bad move")))
+    with parallel(toys_but(index, faulty), context=context) as envs:
+        envs.reset()
+        with pytest.raises(ValueError, match=rf"^bad move \(in env {index}\)$") as caught:
+            envs.step(ACTIONS)
+        assert "self.on_step()" in printed(caught)
+        envs.set_attr("on_step", None)
+        assert_same_run(envs, SyncVectorEnv(TOYS), 5)
+
+
+@here_and_in_a_worker
+@pytest.mark.parametrize(
+    ("make", "attribute", "value"),
+    [
+        (lambda: KeyError("key"), "args", ("key",)),
+        (lambda: FileNotFoundError(2, "gone", "rom.bin"), "filename", "rom.bin"),
+        (lambda: TwoPartError("this", "that"), "left", "this"),
+        (lambda: EOFError(1, 2), "args", (1, 2)),
+        (lambda: multiprocessing.TimeoutError(1), "args", (1,)),
+        (lambda: StopIteration(5), "value", 5),
+    ],
+)
+def test_exceptions_keep_their_type_and_data(index, make, attribute, value):
+    with parallel(
+        toys_but(index, partial(toy_with, index, on_reset=lambda: throw(make())))
+    ) as envs:
+        with pytest.raises(type(make())) as caught:
+            envs.reset()
+        assert getattr(caught.value, attribute) == value
+        assert f"in env {index}" in printed(caught)
+
+
+@here_and_in_a_worker
+def test_an_exception_that_cannot_be_pickled(index):
+    faulty = partial(toy_with, index, on_reset=lambda: throw(ValueError(threading.Lock())))
+    with parallel(toys_but(index, faulty)) as envs:
+        with pytest.raises(ValueError, match="lock object") as caught:
+            envs.reset()
+        assert f"in env {index}" in printed(caught)
+
+
+def test_of_several_exceptions_the_first_envs_is_raised():
+    with parallel(TOYS, num_workers=4) as envs, pytest.raises(ZeroDivisionError, match="env 2"):
+        envs.call("run", lambda env: 1 / (env.index < 2))
+
+
+@here_and_in_a_worker
+@pytest.mark.parametrize(
+    ("env_fn", "kind", "message"),
+    [
+        (lambda: throw(ValueError("no ROM")), ValueError, "no ROM .in env {}"),
+        (lambda: Toy(0, spaces.Discrete(2)), RuntimeError, "observation_space, but env {} has"),
+        (lambda: Toy(0, None, spaces.Discrete(2)), RuntimeError, "action_space, but env {} has"),
+    ],
+)
+def test_a_failed_construction_leaves_no_process(index, env_fn, kind, message):
+    before = multiprocessing.active_children()
+    with pytest.raises(kind, match=message.format(index)):
+        ParallelVectorEnv(toys_but(index, env_fn), num_workers=2, context=QUICKEST)
+    assert multiprocessing.active_children() == before
+
+
+@here_and_in_a_worker
+@pytest.mark.parametrize(
+    ("actual", "kind", "message"),
+    [
+        (spaces.Box(0, 1, (3,), np.uint8), ValueError, r"shape \(3,\), but its space has \(2, 3\)"),
+        (spaces.Box(0, 1, (2, 3)), TypeError, "float32.*uint8"),
+    ],
+)
+def test_an_observation_is_neither_broadcast_nor_truncated(index, actual, kind, message):
+    with parallel(TOYS) as envs:
+        envs.set_attr(
+            "observation_space",
+            [actual if i == index else Toy().observation_space for i in range(4)],
+        )
+        with pytest.raises(kind, match=f"{message}.*env {index}"):
+            envs.reset()
+
+
+@here_and_in_a_worker
+def test_infos_that_cannot_be_batched(index):
+    env_fns = [
+        partial(Toy, i, make_info=lambda env: {"x": np.ones(2 + (env.index == index))})
+        for i in range(4)
+    ]
+    with parallel(env_fns) as envs, pytest.raises(ValueError, match=f"info of env {index}"):
+        envs.reset()
+
+
+def test_values_that_cannot_be_pickled():
+    with parallel(TOYS) as envs:
+        with pytest.raises(TypeError, match=r"lock.*env 3"):
+            envs.call("run", lambda env: env.index == 3 and threading.Lock())
+        with pytest.raises(TypeError, match="lock"):
+            envs.set_attr("index", threading.Lock())
+        with pytest.raises(TypeError, match="envs 2 to 3"):
+            envs.call("run", lambda env: TwoPartError(1, 2))
+        assert envs.get_attr("index") == (0, 1, 2, 3)
+
+
+@pytest.mark.parametrize("index", [0, 2])
+def test_an_exception_in_close_spares_no_other_env(index, tmp_path):
+    hooks = [(tmp_path / str(i)).touch for i in range(4)]
+    hooks[index] = lambda: throw(ValueError("stuck"))
+    with parallel(TOYS) as envs:
+        envs.set_attr("on_close", hooks)
+        with pytest.raises(ValueError, match=f"stuck .in env {index}"):
+            envs.close()
+        assert envs.closed
+    assert len(list(tmp_path.iterdir())) == 3

@@ -1,0 +1,227 @@
+"""What code written for AsyncVectorEnv relies on."""
+
+import multiprocessing
+import os
+import socket
+import threading
+import time
+from functools import partial
+
+import numpy as np
+import pytest
+from gymnasium import error
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+
+from framewarp.vector import ParallelVectorEnv, _cores
+from tests.vector.envs import Toy, run_a_child, toy_with
+from tests.vector.oracle import QUICKEST, START_METHODS, assert_same, parallel
+
+TOYS = [partial(Toy, index) for index in range(4)]
+ACTIONS = np.zeros(4, int)
+
+
+@pytest.fixture(params=[1, 2])
+def envs(request):
+    with parallel(TOYS, num_workers=request.param) as made:
+        yield made
+
+
+def test_attributes(envs):
+    theirs = SyncVectorEnv(TOYS)
+    assert isinstance(envs, VectorEnv)
+    assert repr(envs) == "ParallelVectorEnv(num_envs=4)"
+    for name in (
+        *("observation_space", "single_observation_space", "action_space", "single_action_space"),
+        *("num_envs", "metadata", "render_mode", "autoreset_mode", "copy", "env_fns", "closed"),
+    ):
+        assert getattr(envs, name) == getattr(theirs, name)
+    assert "autoreset_mode" not in Toy.metadata
+    assert_same(envs.render(), theirs.render())
+
+
+def test_generators(envs):
+    envs.reset(seed=np.int64(7))
+    assert envs.np_random_seed == (7, 8, 9, 10)
+    expected = [np.random.default_rng(seed).random() for seed in range(7, 11)]
+    for _ in range(2):
+        assert [generator.random() for generator in envs.np_random] == expected
+
+
+@pytest.mark.parametrize("context", START_METHODS)
+def test_call_takes_lambdas(context):
+    with parallel(TOYS, context=multiprocessing.get_context(context)) as envs:
+        assert envs.call("run", lambda env, a, b: env.index * a + b, 10, b=1) == (1, 11, 21, 31)
+
+
+def test_get_and_set_attr(envs):
+    envs.set_attr("index", 9)
+    assert envs.get_attr("index") == (9, 9, 9, 9)
+    envs.set_attr("index", [4, 3, 2, 1])
+    assert envs.call("index") == (4, 3, 2, 1)
+
+
+def test_no_env_shares_a_value_with_the_caller_or_another_env(envs):
+    value = {"seen": []}
+    envs.set_attr("steps", value)
+    envs.call("run", lambda env: env.steps["seen"].append(env.index))
+    envs.get_attr("steps")[0]["seen"].clear()
+    assert envs.get_attr("steps") == tuple({"seen": [index]} for index in range(4))
+    assert value == {"seen": []}
+
+
+def test_one_worker_needs_nothing_pickled():
+    lock = threading.Lock()
+    with parallel([lambda: toy_with(0, lock=lock)], num_workers=1, context="spawn") as envs:
+        assert envs.get_attr("lock") == (lock,)
+
+
+@pytest.mark.parametrize(
+    ("num_workers", "shares"), [(1, [4]), (2, [2, 2]), (3, [1, 1, 2]), (9, [1, 1, 1, 1])]
+)
+def test_the_caller_counts_as_a_worker(num_workers, shares):
+    before = len(multiprocessing.active_children())
+    with parallel(TOYS, num_workers=num_workers) as envs:
+        pids = envs.call("pid")
+        assert pids[0] == os.getpid()
+        assert [pids.count(pid) for pid in dict.fromkeys(pids)] == shares
+        assert envs.num_workers == len(shares)
+        assert len(multiprocessing.active_children()) - before == len(shares) - 1
+    assert len(multiprocessing.active_children()) == before
+
+
+@pytest.mark.parametrize(("quota", "cores"), [("max 100000", 3), ("150000 100000", 2), (None, 3)])
+def test_default_workers_follow_affinity_and_quota(monkeypatch, tmp_path, quota, cores):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 4, 5}, raising=False)
+    monkeypatch.setattr(_cores, "_CONTAINER_QUOTA", tmp_path / "cpu.max")
+    if quota:
+        (tmp_path / "cpu.max").write_text(quota)
+    with parallel(TOYS, num_workers=None) as envs:
+        assert len(set(envs.call("pid"))) == cores
+
+
+def test_envs_may_start_processes():
+    with parallel(TOYS[:2]) as envs:
+        assert envs.call("run", run_a_child) == (0, 0)
+
+
+def test_a_default_socket_timeout_does_not_reach_the_pipes():
+    socket.setdefaulttimeout(5)
+    try:
+        with parallel(TOYS) as envs:
+            time.sleep(0.05)
+            assert envs.call("run", lambda _: bytes(2**21)) == (bytes(2**21),) * 4
+    finally:
+        socket.setdefaulttimeout(None)
+
+
+@pytest.mark.parametrize("convert", [np.array, list])
+def test_async_halves(envs, convert):
+    theirs = SyncVectorEnv(TOYS)
+    envs.reset_async(seed=3)
+    assert_same(envs.reset_wait(timeout=60), theirs.reset(seed=3))
+    actions = convert([0, 1, 2, 1])
+    expected = theirs.step(actions)
+    envs.step_async(actions)
+    actions[:] = [2, 2, 2, 2]
+    assert_same(envs.step_wait(timeout=60), expected)
+    envs.call_async("steps")
+    assert envs.call_wait() == (1, 1, 1, 1)
+
+
+def test_calls_out_of_turn(envs):
+    for wait in envs.reset_wait, envs.step_wait, envs.call_wait:
+        with pytest.raises(error.NoAsyncCallError):
+            wait()
+    envs.reset_async()
+    for start in envs.reset, envs.render, partial(envs.step, ACTIONS):
+        with pytest.raises(error.AlreadyPendingCallError):
+            start()
+    with pytest.raises(error.NoAsyncCallError):
+        envs.step_wait()
+    envs.reset_wait()
+    envs.close()
+    envs.close()
+    for use in envs.reset, envs.step_wait, envs.render, partial(envs.set_attr, "index", 0):
+        with pytest.raises(error.ClosedEnvironmentError):
+            use()
+
+
+@pytest.mark.parametrize("slow", [0, 3])
+@pytest.mark.parametrize("wait_again", [True, False])
+def test_after_a_timeout_wait_again_or_move_on(slow, wait_again, tmp_path):
+    def stall():
+        time.sleep(0.02)
+        while slow and not (tmp_path / "go").exists():
+            time.sleep(0.01)
+
+    theirs = SyncVectorEnv(TOYS)
+    with parallel(TOYS) as envs:
+        envs.set_attr("on_step", [stall if index == slow else None for index in range(4)])
+        assert_same(envs.reset(seed=0), theirs.reset(seed=0))
+        envs.step_async(ACTIONS)
+        with pytest.raises(multiprocessing.TimeoutError, match="step_wait"):
+            envs.step_wait(timeout=0.01)
+        (tmp_path / "go").touch()
+        if wait_again:
+            assert_same(envs.step_wait(), theirs.step(ACTIONS))
+        assert_same(envs.reset(seed=1), theirs.reset(seed=1))
+
+
+@pytest.mark.parametrize(
+    ("env_fns", "options", "kind", "message"),
+    [
+        ([], {}, ValueError, "env_fns must hold at least one"),
+        (Toy, {}, TypeError, "env_fns must be a list"),
+        ([Toy, Toy()], {}, TypeError, r"env_fns\[1\] must be a function"),
+        (TOYS, {"num_workers": 0}, ValueError, "num_workers must be at least 1, got 0"),
+        (TOYS, {"num_workers": 2.0}, TypeError, "num_workers must be an integer, got 2.0"),
+        (TOYS, {"autoreset_mode": "never"}, ValueError, "'never' is not a valid AutoresetMode"),
+        (TOYS, {"context": "thread"}, ValueError, "context for 'thread'"),
+    ],
+)
+def test_bad_constructor_arguments(env_fns, options, kind, message):
+    with pytest.raises(kind, match=message):
+        ParallelVectorEnv(env_fns, **{"context": QUICKEST, **options})
+
+
+def masked(mask):
+    return lambda envs: envs.reset(options={"reset_mask": mask})
+
+
+@pytest.mark.parametrize(
+    ("misuse", "kind", "message"),
+    [
+        (lambda envs: envs.reset(seed=[1, 2]), ValueError, "seed .* 4 envs, got 2"),
+        (lambda envs: envs.reset(seed=1.5), TypeError, "seed must be"),
+        (lambda envs: envs.step(np.zeros(3, int)), ValueError, "actions .* 4 envs, got 3"),
+        (lambda envs: envs.step([0] * 5), ValueError, "actions .* 4 envs, got 5"),
+        (lambda envs: envs.step(1), TypeError, "Unable to iterate"),
+        (lambda envs: envs.set_attr("index", [1]), ValueError, "values .* 4 envs, got 1"),
+        (lambda envs: envs.call("step", 0), ValueError, "cannot run 'step'"),
+        (lambda envs: envs.get_attr("missing"), AttributeError, "missing"),
+        (masked([True] * 4), TypeError, "NumPy array, got list"),
+        (masked(np.ones(3, bool)), ValueError, r"shape \(4,\), got \(3,\)"),
+        (masked(np.ones(4)), TypeError, "dtype bool, got float64"),
+        (masked(np.zeros(4, bool)), ValueError, "at least one env"),
+    ],
+)
+def test_bad_calls_change_nothing(envs, misuse, kind, message):
+    theirs = SyncVectorEnv(TOYS)
+    assert_same(envs.reset(seed=0), theirs.reset(seed=0))
+    with pytest.raises(kind, match=message):
+        misuse(envs)
+    assert_same(envs.step(ACTIONS), theirs.step(ACTIONS))
+
+
+def test_the_first_reset_cannot_leave_envs_out(envs):
+    with pytest.raises(error.ResetNeeded, match="env 3"):
+        masked(np.array([True, True, True, False]))(envs)
+
+
+def test_stepping_an_ended_env_with_autoreset_disabled():
+    with parallel(TOYS, autoreset_mode=AutoresetMode.DISABLED) as envs:
+        envs.reset(seed=0)
+        while not np.any(envs.step(ACTIONS)[2:4]):
+            pass
+        with pytest.raises(AssertionError, match=r"envs \[.*\] have ended"):
+            envs.step(ACTIONS)
