@@ -2,16 +2,18 @@
 
 from hypothesis import HealthCheck, settings
 
-_ANY_PACE = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
+_COMMON = {
+    "deadline": None,
+    "suppress_health_check": [HealthCheck.too_slow],
+    "print_blob": True,
+    "report_multiple_bugs": False,
+}
 
-settings.register_profile(
-    "quick", max_examples=100, derandomize=True, database=None, print_blob=True, **_ANY_PACE
-)
+settings.register_profile("quick", max_examples=100, derandomize=True, database=None, **_COMMON)
 # Not seeded, so that each run tries new inputs. --hypothesis-seed=N repeats one.
-settings.register_profile(
-    "long", max_examples=5000, derandomize=False, print_blob=True, **_ANY_PACE
-)
+settings.register_profile("long", max_examples=5000, derandomize=False, **_COMMON)
 
 
 def pytest_configure(config):
     settings.load_profile(config.getoption("--hypothesis-profile") or "quick")
+    config.addinivalue_line("markers", "once: slow, and the same on every back end")

@@ -1,0 +1,102 @@
+"""Any chain of steps, on any view, equals the oracles and the functions one by one."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import framewarp as fw
+from tests.functions import oracles
+from tests.functions.arrays import noise
+from tests.functions.chains import FUNCTIONS, STEPS, Call, calls
+from tests.functions.oracles import assert_same
+
+
+def check(call):
+    wanted, result = call.expected(), call.fused()
+    assert_same(result, wanted)
+    assert_same(call.one_by_one(), wanted)
+    assert call.pipeline.output_shape(call.inputs[0].shape, layout=call.layout) == wanted.shape
+    assert result.flags.c_contiguous
+    assert result.flags.writeable
+    assert not any(np.may_share_memory(result, array) for array in call.inputs)
+
+
+@pytest.mark.parametrize("name", STEPS)
+@given(data=st.data())
+@settings(max_examples=settings().max_examples // 2)
+def test_one_step(name, data):
+    check(data.draw(calls([name], max_steps=1)))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        STEPS,
+        [name for name in FUNCTIONS if name != "to_float"],
+        ["resize", "crop", "downsample", "pad"],
+        ["lookup", "grayscale", "max_pool", "resize"],
+        ["lookup", "grayscale", "pad", "crop", "downsample"],
+        ["noise_lines", "max_pool", "crop", "downsample", "resize"],
+        ["channels_first", "to_float", "noise_lines", "pad", "crop"],
+    ],
+    ids=["any", "bytes", "geometry", "palettes", "pixels", "lines", "output"],
+)
+@given(data=st.data())
+def test_chain(names, data):
+    check(data.draw(calls(names, min_steps=2)))
+
+
+def test_every_order_of_three_steps():
+    """What a planner might fuse, swap or drop, without trusting to chance."""
+    choices = [
+        ("grayscale", {"formula": "float32", "keep_dim": True}),
+        ("max_pool", {}),
+        ("resize", {"size": (14, 38)}),
+        ("resize", {"size": (19, 45), "method": "linear"}),
+        ("resize", {"size": (13, 41), "method": "nearest"}),
+        ("crop", {"top": 1, "left": 2, "height": 5, "width": 15}),
+        ("downsample", {"step": 2}),
+        ("pad", {"top": 3, "bottom": 2, "left": 3, "right": 1, "value": 37}),
+        ("lookup", {"table": noise(256)}),
+        ("noise_lines", {"kind": "both", "width": 2}),
+        ("channels_first", {}),
+    ]
+    frames = list(noise((2, 35, 70, 3)))
+    for order in np.ndindex((len(choices),) * 3):
+        if len(set(order)) == 3:
+            steps = [choices[index] for index in order]
+            call = Call(steps, frames[: 1 + (1 in order)], "HWC", seed=0)
+            assert np.array_equal(call.fused(), call.expected()), call.pipeline
+
+
+@given(st.lists(calls(max_steps=3), min_size=2, max_size=2), st.data())
+@settings(max_examples=settings().max_examples // 2)
+def test_a_kept_plan_serves_other_strides_batches_and_values(two, data):
+    pipelines = [call.pipeline for call in two]
+    for _ in range(2):
+        for call, pipeline in zip(two, pipelines, strict=True):
+            assert_same(pipeline(*call.inputs, layout=call.layout, rng=call.rng()), call.expected())
+            call.inputs = [np.stack([~array, array]) for array in call.inputs]
+
+
+def test_one_pipeline_serves_many_shapes_and_layouts():
+    pipeline = fw.Pipeline().resize((5, 6))
+    for height in [*range(1, 80), 3, 4]:
+        frames = noise((height % 4 + 1, height, 4))
+        for layout in ("HW", "HWC", "CHW"):
+            wanted = oracles.expected([("resize", {"size": (5, 6)})], [frames], layout)
+            assert_same(pipeline(frames, layout=layout), wanted)
+
+
+def test_a_pipeline_without_steps_copies():
+    frames = noise((2, 5, 7, 3))[:, ::-1]
+    result = fw.Pipeline()(frames)
+    assert_same(result, frames)
+    assert not np.shares_memory(result, frames)
+
+
+def test_a_long_chain():
+    steps = [("pad", {"left": 1, "value": 9}), ("resize", {"size": (6, 20)})] * 100
+    call = Call(steps, [noise((9, 30, 3))], "HWC", seed=0)
+    assert_same(call.fused(), call.expected())

@@ -1,0 +1,95 @@
+"""A Pipeline is a value: immutable, comparable, printable and storable."""
+
+import copy
+import itertools
+import json
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+import framewarp as fw
+from framewarp._steps import rebuild
+from tests.functions.arrays import noise
+from tests.functions.chains import calls
+from tests.functions.oracles import assert_same
+
+P = fw.Pipeline()
+
+
+def test_adding_a_step_leaves_the_original_alone():
+    gray = P.grayscale()
+    gray.resize((7, 9))
+    assert gray == fw.Pipeline().grayscale()
+    assert gray(noise((20, 30, 3))).shape == (20, 30)
+    with pytest.raises(AttributeError):
+        gray.steps = []
+
+
+def test_a_pipeline_keeps_its_own_copy_of_a_table():
+    table, frame = noise(256), noise((8, 8))
+    pipeline, wanted = P.lookup(table), table[frame]
+    table[:] = 0
+    assert_same(pipeline(frame), wanted)
+
+
+def test_every_argument_and_the_order_count_for_equality():
+    table = noise(256)
+    different = [
+        *(P, P.max_pool(), P.to_float(), P.channels_first()),
+        *(P.grayscale(), P.grayscale(formula="float32"), P.grayscale(order="bgr")),
+        P.grayscale(keep_dim=True),
+        *(P.resize((7, 9)), P.resize((9, 7)), P.resize((7, 9), method="linear")),
+        *(P.crop(*box) for box in np.eye(4, dtype=int) + 1),
+        *(P.downsample(step) for step in (2, (2, 1), (1, 2))),
+        *(P.pad(**{side: 1}) for side in ("top", "bottom", "left", "right", "value")),
+        *(P.lookup(table), P.lookup(table[:, None]), P.lookup(np.append(table[:-1], ~table[-1]))),
+        *(P.noise_lines("both"), P.noise_lines("none"), P.noise_lines("both", width=4)),
+        P.noise_lines("both", color=(1, 2, 3)),
+        *(P.max_pool().grayscale(), P.grayscale().max_pool()),
+    ]
+    for a, b in itertools.combinations(different, 2):
+        assert a != b
+        assert repr(a) != repr(b) or "lookup" in repr(a)
+    assert len({hash(pipeline) for pipeline in different}) == len(different)
+    assert P.__eq__("Pipeline()") is NotImplemented
+
+
+def test_spelling_does_not_count_for_equality():
+    a = P.resize([7, 9], method="area").downsample((2, 2)).grayscale(formula="opencv")
+    b = P.resize((7, np.int64(9))).downsample(2).grayscale()
+    assert a == b
+    assert hash(a) == hash(b)
+
+
+def test_repr_reads_as_the_code_that_builds_it():
+    assert repr(P) == "Pipeline()"
+    assert repr(fw.presets.CLEANRL_84) == "Pipeline().max_pool().resize((84, 84)).grayscale()"
+    assert len(repr(P.lookup(noise((256, 3))))) < 80
+
+
+@given(calls())
+def test_copies_are_equal_and_give_the_same_bytes(call):
+    pipeline, stored = call.pipeline, pickle.dumps(call.pipeline)
+    wanted = pipeline(*call.inputs, layout=call.layout, rng=1)
+    assert pickle.dumps(pipeline) == stored, "a plan must not be stored"
+    copies = [
+        pickle.loads(stored),
+        pickle.loads(pickle.dumps(pipeline, protocol=0)),
+        copy.copy(pipeline),
+        copy.deepcopy(pipeline),
+        rebuild(json.loads(json.dumps(pipeline._steps()))),
+    ]
+    if "lookup" not in dict(call.steps):
+        copies.append(eval(repr(pipeline), {"Pipeline": fw.Pipeline}))
+    for other in copies:
+        assert other == pipeline
+        assert hash(other) == hash(pipeline)
+        assert_same(other(*call.inputs, layout=call.layout, rng=1), wanted)
+
+
+@pytest.mark.parametrize("name", ["sharpen", "_steps", "output_shape"])
+def test_a_stored_step_that_this_release_lacks_is_named(name):
+    with pytest.raises(ValueError, match=name):
+        rebuild([(name, {})])

@@ -1,0 +1,59 @@
+"""Each preset against its recipe as people write it, on real screens and on noise."""
+
+import ale_py
+import cv2
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from framewarp import presets
+from tests.functions.arrays import noise
+from tests.functions.oracles import assert_same, resize
+
+
+def sb3(a, b):
+    return resize(cv2.cvtColor(np.maximum(a, b), cv2.COLOR_RGB2GRAY)[..., None], (84, 84))
+
+
+def cleanrl(a, b):
+    return cv2.cvtColor(resize(np.maximum(a, b), (84, 84)), cv2.COLOR_RGB2GRAY)
+
+
+def crop_80(frame):
+    frame = frame.astype(np.float32)
+    gray = frame[:, :, 0] * 0.299 + frame[:, :, 1] * 0.587 + frame[:, :, 2] * 0.114
+    return gray[35:195][::2, ::2, None].astype(np.uint8)
+
+
+def pinball(frame):
+    padded = cv2.copyMakeBorder(frame, 20, 20, 0, 0, cv2.BORDER_CONSTANT, value=0)
+    return resize(cv2.cvtColor(padded, cv2.COLOR_RGB2GRAY)[..., None], (84, 84))[..., 0]
+
+
+@pytest.fixture(scope="module")
+def screens():
+    gym.register_envs(ale_py)
+    found = list(noise((8, 210, 160, 3)))
+    for game in ("SpaceInvaders", "MsPacman"):
+        with gym.make(f"ALE/{game}-v5") as env:
+            env.reset(seed=0)
+            found += [env.step(step % 5)[0] for step in range(80)][40:]
+    return np.stack(found)
+
+
+@pytest.mark.parametrize(
+    ("preset", "recipe", "shape"),
+    [
+        (presets.SB3_84, sb3, (84, 84, 1)),
+        (presets.CLEANRL_84, cleanrl, (84, 84)),
+        (presets.CROP_80, crop_80, (80, 80, 1)),
+        (presets.PINBALL_84, pinball, (84, 84)),
+    ],
+    ids=["SB3_84", "CLEANRL_84", "CROP_80", "PINBALL_84"],
+)
+def test_preset(screens, preset, recipe, shape):
+    inputs = [screens[:-1], screens[1:]] if recipe in (sb3, cleanrl) else [screens]
+    wanted = np.stack(list(map(recipe, *inputs)))
+    assert wanted.shape[1:] == preset.output_shape((210, 160, 3)) == shape
+    assert_same(np.stack(list(map(preset, *inputs))), wanted)
+    assert_same(preset(*inputs), wanted)
