@@ -70,15 +70,22 @@ class RecordFrames(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             super().close()
 
     def _record(self, observation: Any) -> None:
+        if self._spool is None:
+            self._spool = _Spool(self._folder)
+        try:
+            self._spool.append(self._bytes(observation))
+        except BaseException:
+            self._spool.is_whole = False
+            raise
+
+    def _bytes(self, observation: Any) -> bytes:
         frame = np.asarray(observation if self._key is None else observation[self._key])
         if frame.shape != self._shape or not np.can_cast(frame.dtype, self._dtype, "same_kind"):
             raise ValueError(
                 f"RecordFrames got an observation of shape {frame.shape} and dtype {frame.dtype}, "
                 f"but its space has {self._shape} and {self._dtype}"
             )
-        if self._spool is None:
-            self._spool = _Spool(self._folder)
-        self._spool.append(frame.astype(self._dtype, copy=False).tobytes())
+        return frame.astype(self._dtype, copy=False).tobytes()
 
     def _end_episode(self) -> None:
         # If saving fails the episode stays, and the next `reset` or `close` tries again.
@@ -133,11 +140,9 @@ class _Spool:
         self.is_whole = is_whole
 
     def append(self, frame: bytes) -> None:
-        was_whole, self.is_whole = self.is_whole, False  # It stays False if the write fails.
         self._file.seek(0, os.SEEK_END)
         self._file.write(frame)
         self.count += 1
-        self.is_whole = was_whole
 
     def copy_to(self, file: IO[bytes]) -> None:
         self._file.seek(0)

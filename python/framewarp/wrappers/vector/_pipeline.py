@@ -37,7 +37,7 @@ class PipelineObservation(EpisodeWrapper):
 
     def _on_reset(self, observations: Any, starts: Mask, seed: Any) -> Any:
         seeds = [int(s) for s in np.atleast_1d(seed) if s is not None]
-        if seeds:
+        if seeds and self._transform.is_noisy:
             self._transform.seed(seeds)
         frames = self._transform.frames(observations)
         result = self._transform.run(frames)
