@@ -1,0 +1,93 @@
+"""The Atari Grand Challenge as it is published: text trajectories and a PNG for each screen."""
+
+import bisect
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from framewarp import _native
+from framewarp._native import Pipeline
+from framewarp.datasets._folders import game_folder, numbered_files
+from framewarp.datasets._trajectory import Trajectory, read_trajectory
+
+TRAJECTORIES, SCREENS = "trajectories", "screens"
+
+
+@dataclass(frozen=True)
+class _Screens:
+    """One trajectory's PNG files. A game has millions, so only unusual names are kept."""
+
+    folder: str
+    first: int
+    count: int
+    unusual_names: dict[int, str]
+
+    def path(self, row: int) -> str:
+        number = self.first + row
+        return f"{self.folder}{os.sep}{self.unusual_names.get(number) or f'{number}.png'}"
+
+
+class Recordings:
+    """A `Source` that decodes PNG files on demand."""
+
+    def __init__(self, root: Path, game: str, pipeline: Pipeline) -> None:
+        self.trajectory_folder = game_folder(root / TRAJECTORIES, game)
+        self.screen_folder = game_folder(root / SCREENS, self.trajectory_folder.name)
+        self._pipeline = pipeline
+        self._pools = any(name == "max_pool" for name, _ in pipeline._steps())
+        self._screens: list[_Screens] = []
+        self._starts = [0]
+        self._screen_size: tuple[int, int] | None = None
+
+    def trajectories(self) -> list[Trajectory]:
+        names = sorted(numbered_files(self.trajectory_folder, ".txt").values())
+        if not names:
+            raise ValueError(f"{self.trajectory_folder} has no trajectory files, such as 1.txt")
+        return [read_trajectory(self.trajectory_folder / name) for name in names]
+
+    def locate(self, trajectory: Trajectory, rows: int) -> range:
+        screens = _list_screens(self.screen_folder / trajectory.name, trajectory, rows)
+        start = self._starts[-1]
+        self._screens.append(screens)
+        self._starts.append(start + screens.count)
+        return range(start, start + screens.count)
+
+    def path(self, number: int, back: int = 0) -> str:
+        """The file of a frame, or of the one `back` before it if the trajectory has one."""
+        index = bisect.bisect_right(self._starts, number) - 1
+        return self._screens[index].path(max(number - self._starts[index] - back, 0))
+
+    def frames(self, numbers: NDArray[np.int64]) -> NDArray[Any]:
+        distinct, places = np.unique(numbers, return_inverse=True)
+        wanted = distinct.tolist()
+        paths = [self.path(number) for number in wanted]
+        previous = [self.path(number, back=1) for number in wanted] if self._pools else None
+        frames = _native.warp_pngs(self._pipeline, paths, previous, self._size())
+        return frames.take(places.reshape(numbers.shape), axis=0)
+
+    def _size(self) -> tuple[int, int]:
+        if self._screen_size is None:
+            self._screen_size = _native.png_size(self.path(0)) if self._starts[-1] else (210, 160)
+        return self._screen_size
+
+
+def _list_screens(folder: Path, trajectory: Trajectory, rows: int) -> _Screens:
+    names = numbered_files(folder, ".png") if folder.exists() else {}
+    if not names:
+        return _Screens(str(folder), 0, 0, {})
+    last = max(names)
+    # Version 1 counts from 1. A version 2 folder that has lost 0.png must not pass for one.
+    first = 0 if 0 in names or (trajectory.version_2 and len(trajectory.actions) > last) else 1
+    used = range(first, min(first + rows, last + 1))
+    for row, number in enumerate(used):
+        if number not in names:
+            raise FileNotFoundError(
+                f"{folder / f'{number}.png'} is missing; it is the screen of "
+                f"{trajectory.place(row)}"
+            )
+    unusual = {number: names[number] for number in used if names[number] != f"{number}.png"}
+    return _Screens(str(folder), first, len(used), unusual)
