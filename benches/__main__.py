@@ -13,7 +13,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benches import report
@@ -32,12 +32,13 @@ def _module_names() -> list[str]:
 
 
 def _tables(name: str, only: str | None) -> Iterator[Table]:
-    tables = importlib.import_module(f"benches.bench_{name}").tables
+    module = importlib.import_module(f"benches.bench_{name}")
+    tables: Callable[..., Iterator[Table]] = module.tables
     if only is None:
-        return iter(tables())
+        return tables()
     if "only" not in inspect.signature(tables).parameters:
         sys.exit(f"the {name} benchmark has no cases to choose from; drop -k")
-    return iter(tables(only=only))
+    return tables(only=only)
 
 
 def _print_tables(name: str, only: str | None) -> list[Table]:

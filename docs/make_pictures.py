@@ -74,8 +74,9 @@ def main() -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
     a, b = fw.lookup(scene(0), PALETTE), fw.lookup(scene(1), PALETTE)
     source, presets = ("input", a), fw.presets
-    formulas, methods = ("opencv", "gymnasium", "float32"), ("area", "linear", "nearest")
-    kinds = ("vertical", "horizontal", "both")
+    formulas: Any = ("opencv", "gymnasium", "float32")
+    methods: Any = ("area", "linear", "nearest")
+    kinds: Any = ("vertical", "horizontal", "both")
 
     save("grayscale", [source, *((f'"{f}"', fw.grayscale(a, formula=f)) for f in formulas)])
     save("max_pool", [("a", a), ("b", b), ("max_pool(a, b)", fw.max_pool(a, b))])
