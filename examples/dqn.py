@@ -130,8 +130,11 @@ def main() -> None:
         parser.error(f"--steps must be at least 1, got {args.steps}")
 
     args.output.mkdir(parents=True, exist_ok=True)
-    handlers = [logging.FileHandler(args.output / "log.txt"), logging.StreamHandler()]
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", handlers=handlers)
+    logging.basicConfig(
+        level=logging.INFO,
+        format="%(asctime)s %(message)s",
+        handlers=[logging.FileHandler(args.output / "log.txt"), logging.StreamHandler()],
+    )
     env = make_env()
     if args.episode_steps is not None:
         env = gym.wrappers.TimeLimit(env, args.episode_steps)

@@ -33,12 +33,6 @@ def read_padding(padding_type: Any, space: gym.Space[Any]) -> tuple[str, Any]:
     )
 
 
-def ring_orders(size: int) -> list[NDArray[np.intp]]:
-    """For each slot of a ring that may hold the newest item, all slots from oldest to newest."""
-    slots = np.arange(2 * size) % size
-    return [slots[newest + 1 : newest + 1 + size] for newest in range(size)]
-
-
 class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """Gymnasium's `FrameStackObservation`: the last `stack_size` observations, oldest first.
 
@@ -60,10 +54,13 @@ class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorAr
         self.padding_type, self.padding_value = read_padding(padding_type, space)
         self.observation_space = batch_space(space, stack_size)
 
-        # A Box lives in a ring, where a step is one write and one gather. Other spaces queue.
-        self._ring: NDArray[Any] | None = None
         self._size = int(stack_size)
-        self._orders = ring_orders(self._size)
+        # A Box is kept in a ring that is stored twice in a row, so that every stack is one slice
+        # of it, and a step is one write and one copy. Other spaces are kept in a queue.
+        self._ring: NDArray[Any] | None = None
+        if isinstance(space, Box):
+            self._ring = np.empty((2 * self._size, *space.shape), space.dtype)
+        self._views = self._cut_views()
         self._newest = 0
         self._queue: deque[Any] = deque(maxlen=self._size)
         self._refill(self.padding_value)
@@ -71,8 +68,8 @@ class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorAr
     @property
     def stacked_obs(self) -> Any:
         """A copy of the current stack."""
-        if self._ring is not None:
-            return self._ring.take(self._orders[self._newest], 0)
+        if self._views:
+            return self._views[self._newest][1].copy()
         return deepcopy(gather(self.env.observation_space, self._queue))
 
     @property
@@ -82,13 +79,13 @@ class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorAr
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        ring = self._ring
-        if ring is None:
+        if not self._views:
             self._queue.append(deepcopy(observation))
             return self.stacked_obs, reward, terminated, truncated, info
         newest = self._newest = (self._newest + 1) % self._size
-        ring[newest] = observation
-        return ring.take(self._orders[newest], 0), reward, terminated, truncated, info
+        both_places, stack = self._views[newest]
+        both_places[...] = observation
+        return stack.copy(), reward, terminated, truncated, info
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -102,9 +99,24 @@ class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorAr
 
     def _refill(self, newest: Any) -> None:
         observations = [self.padding_value] * (self._size - 1) + [newest]
-        if isinstance(self.env.observation_space, Box):
-            # Unlike the write in `step`, this refuses an env that strays from its shape or dtype.
-            self._ring = gather(self.env.observation_space, observations)
-            self._newest = self._size - 1
-        else:
+        if self._ring is None:
             self._queue.extend(observations)
+        else:
+            # Unlike the write in `step`, this refuses an env that strays from its shape or dtype.
+            stack = gather(self.env.observation_space, observations)
+            self._ring[: self._size] = self._ring[self._size :] = stack
+            self._newest = self._size - 1
+
+    def _cut_views(self) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+        """For each slot of the ring, its two places and the stack that ends with it."""
+        ring, size = self._ring, self._size
+        if ring is None:
+            return []
+        return [(ring[slot::size], ring[slot + 1 : slot + 1 + size]) for slot in range(size)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_views": []}  # A copied view would no longer be part of the ring.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._views = self._cut_views()

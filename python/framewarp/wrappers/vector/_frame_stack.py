@@ -10,7 +10,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, create_empty_array
 from numpy.typing import NDArray
 
-from framewarp.wrappers._frame_stack import check_stack_size, read_padding, ring_orders
+from framewarp.wrappers._frame_stack import check_stack_size, read_padding
 from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
 
 
@@ -35,7 +35,7 @@ class FrameStackObservation(EpisodeWrapper):
         self._set_space(batch_space(space, stack_size))
         # One ring per array of the space, (num_envs, stack_size, ...). All turn together.
         self._rings = create_empty_array(self.single_observation_space, self.num_envs)
-        self._orders = ring_orders(int(stack_size))
+        self._orders = _ring_orders(int(stack_size))
         self._newest = 0
 
     def _on_reset(self, observations: Any, starts: Mask, seed: Any) -> Any:
@@ -67,6 +67,12 @@ class FrameStackObservation(EpisodeWrapper):
         for index in np.flatnonzero(starts):
             ring[index] = batch[index] if self.padding_type == "reset" else padding
             ring[index, self._newest] = batch[index]
+
+
+def _ring_orders(size: int) -> list[NDArray[np.intp]]:
+    """For each slot of a ring that may hold the newest item, all slots from oldest to newest."""
+    slots = np.arange(2 * size) % size
+    return [slots[newest + 1 : newest + 1 + size] for newest in range(size)]
 
 
 def _holds_arrays(space: gym.Space[Any]) -> bool:
