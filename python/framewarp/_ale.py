@@ -9,10 +9,12 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from types import MethodType
 from typing import Any, Literal, NamedTuple, NoReturn
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
 from framewarp import _native
@@ -30,20 +32,21 @@ Played = tuple[Any, Any, Any, dict[str, Any], int]
 #: number still to come as the slot.
 Play = Callable[[Any, int, int, int | None], Played]
 
-# Once the first checks are over, the `step` of these only hands the call on.
-_IDLE_WRAPPERS = {
-    "gymnasium.wrappers.common.OrderEnforcing",
-    "gymnasium.wrappers.common.PassiveEnvChecker",
+# Once the first checks are over, these only hand the call on.
+_IDLE_STEPS = {
+    "gymnasium.wrappers.common.OrderEnforcing.step",
+    "gymnasium.wrappers.common.PassiveEnvChecker.step",
 }
 # These must see every frame, but hand its observation on unread.
-_BLIND_WRAPPERS = {
-    "framewarp.sb3._episodes.StickyActionEnv",
-    "gymnasium.wrappers.common.RecordEpisodeStatistics",
-    "gymnasium.wrappers.common.TimeLimit",
-    "gymnasium.wrappers.rendering.RecordVideo",
-    "stable_baselines3.common.atari_wrappers.StickyActionEnv",
-    "stable_baselines3.common.monitor.Monitor",
+_BLIND_STEPS = {
+    "framewarp.sb3._episodes.StickyActionEnv.step",
+    "gymnasium.wrappers.common.RecordEpisodeStatistics.step",
+    "gymnasium.wrappers.common.TimeLimit.step",
+    "gymnasium.wrappers.rendering.RecordVideo.step",
+    "stable_baselines3.common.atari_wrappers.StickyActionEnv.step",
+    "stable_baselines3.common.monitor.Monitor.step",
 }
+_ENV_METHODS = ("step", "_get_obs", "_get_info")
 _OBSERVATION_GETTERS = {"rgb": "getScreenRGB", "grayscale": "getScreenGrayscale", "ram": "getRAM"}
 
 
@@ -52,6 +55,15 @@ class Path(NamedTuple):
 
     name: PathName
     reason: str
+
+
+def make_without_frame_skip(spec: EnvSpec) -> gym.Env[Any, Any]:
+    """The registered ALE game, one frame a step."""
+    if not str(spec.entry_point).startswith("ale_py"):
+        raise ValueError(f"{spec.id} is not an ALE game, such as ALE/Breakout-v5")
+    ale_py = sys.modules["ale_py"]
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # No banner.
+    return gym.make(spec, frameskip=1, obs_type="rgb")
 
 
 def emulator(env: gym.Env[Any, Any]) -> Any:
@@ -75,6 +87,11 @@ def action_meanings(env: gym.Env[Any, Any]) -> list[str]:
     return list(getattr(env.unwrapped, "get_action_meanings", list)())
 
 
+def screens(env: gym.Env[Any, Any]) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """The current screen, in RGB and in gray."""
+    return emulator(env).getScreenRGB(), emulator(env).getScreenGrayscale()
+
+
 def screen_shape(ale: Any, *, gray: bool) -> tuple[int, ...]:
     height, width = ale.getScreenDims()
     return (height, width) if gray else (height, width, 3)
@@ -95,7 +112,7 @@ def choose_path(env: gym.Env[Any, Any]) -> Path:
         return Path("ordinary", f"this {type(base).__name__} does not step as ale-py's is known to")
     busy = [wrapper for wrapper in wrappers if not _is_idle(wrapper)]
     for wrapper in busy:
-        if not _is_stock_wrapper(wrapper, _BLIND_WRAPPERS):
+        if not _is_stock_wrapper(wrapper, _BLIND_STEPS):
             return Path("ordinary", f"{type(wrapper).__name__} may read the observations")
     if busy:
         return Path("screenless", f"{type(busy[0]).__name__} must see every frame")
@@ -209,23 +226,23 @@ def _layers(env: gym.Env[Any, Any]) -> Iterator[Any]:
 
 
 def _is_idle(wrapper: Any) -> bool:
-    inherits_step = getattr(wrapper.step, "__func__", None) is gym.Wrapper.step
-    return (inherits_step and _is_unpatched(wrapper, "step", "gymnasium.core")) or (
-        _is_stock_wrapper(wrapper, _IDLE_WRAPPERS)
-    )
+    inherits_step = _origin(wrapper, "step") == "gymnasium.core.Wrapper.step"
+    return inherits_step or _is_stock_wrapper(wrapper, _IDLE_STEPS)
 
 
-def _is_stock_wrapper(wrapper: Any, names: set[str]) -> bool:
-    # By name, so that nothing has to be imported. A subclass has another name.
-    module, name = type(wrapper).__module__, type(wrapper).__qualname__
-    return f"{module}.{name}" in names and _is_unpatched(wrapper, "step", module)
+def _is_stock_wrapper(wrapper: Any, steps: set[str]) -> bool:
+    # A subclass may read observations in a method that the inherited `step` calls.
+    return "step" in vars(type(wrapper)) and _origin(wrapper, "step") in steps
 
 
-def _is_unpatched(owner: Any, method_name: str, module: str) -> bool:
+def _origin(owner: Any, method_name: str) -> str:
+    """Where the code of this method is from. Names, so that nothing has to be imported."""
     method = getattr(owner, method_name, None)
+    if not isinstance(method, MethodType) or method.__self__ is not owner:
+        return "a patch"
     # Unlike `__module__`, a function's globals cannot be borrowed through `functools.wraps`.
-    defined_in = getattr(method, "__globals__", {}).get("__name__")
-    return getattr(method, "__self__", None) is owner and defined_in == module
+    module = getattr(method, "__globals__", {}).get("__name__")
+    return f"{module}.{getattr(method, '__qualname__', None)}"
 
 
 def _is_stock_emulator(ale: Any) -> bool:
@@ -236,9 +253,7 @@ def _is_stock_env(base: Any) -> bool:
     return (
         type(base) is getattr(sys.modules.get("ale_py.env"), "AtariEnv", None)
         and _is_stock_emulator(base.ale)
-        and all(
-            _is_unpatched(base, name, "ale_py.env") for name in ("step", "_get_obs", "_get_info")
-        )
+        and all(_origin(base, name) == f"ale_py.env.AtariEnv.{name}" for name in _ENV_METHODS)
         and _steps_as_known(base)
     )
 

@@ -96,6 +96,11 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
         """The emulator."""
         return self.env.unwrapped.ale  # type: ignore[attr-defined]
 
+    @property
+    def obs_buffer(self) -> list[NDArray[np.uint8]]:
+        """Copies of the pooled screen that the observation is made of, and of the older frame."""
+        return [self._pooled.copy(), self._slots[self._newest_slot ^ 1].copy()]
+
     def step(self, action: Any) -> tuple[NDArray[Any], SupportsFloat, bool, bool, dict[str, Any]]:
         """Play `frame_skip` frames, or fewer if the episode ends."""
         lives = self.lives if self.terminal_on_life_loss else None

@@ -1,0 +1,25 @@
+"""Stable-Baselines3's Atari wrappers, with the same arguments and results, without importing it."""
+
+from framewarp._public import publish
+from framewarp.sb3._atari_wrapper import AtariWrapper
+from framewarp.sb3._episodes import (
+    ClipRewardEnv,
+    EpisodicLifeEnv,
+    FireResetEnv,
+    NoopResetEnv,
+    StickyActionEnv,
+)
+from framewarp.sb3._frames import MaxAndSkipEnv, WarpFrame
+
+__all__ = [
+    "AtariWrapper",
+    "ClipRewardEnv",
+    "EpisodicLifeEnv",
+    "FireResetEnv",
+    "MaxAndSkipEnv",
+    "NoopResetEnv",
+    "StickyActionEnv",
+    "WarpFrame",
+]
+
+publish(__name__)

@@ -1,0 +1,49 @@
+"""Stable-Baselines3's wrappers that work on pixels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.utils import RecordConstructorArgs
+from numpy.typing import NDArray
+
+from framewarp._native import Pipeline
+from framewarp.wrappers._max_and_skip import MaxAndSkip
+
+
+class MaxAndSkipEnv(MaxAndSkip, RecordConstructorArgs):
+    """Repeats each action, sums the rewards, and gives the maximum of the last two observations.
+
+    When an episode ends inside the skip, those are older frames or black, as upstream.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], skip: int = 4) -> None:
+        RecordConstructorArgs.__init__(self, skip=skip)
+        space = env.observation_space
+        if space.shape is None or space.dtype is None:
+            # Stable-Baselines3 asserts this, so it is the error that its users catch.
+            raise AssertionError(f"MaxAndSkipEnv needs a space with a shape and dtype, got {space}")
+        MaxAndSkip.__init__(self, env, skip, least_skip=1)
+
+
+class WarpFrame(gym.ObservationWrapper[Any, Any, Any], RecordConstructorArgs):
+    """OpenCV's gray, then an area resize. The width comes first; the shape is (height, width, 1)."""
+
+    def __init__(self, env: gym.Env[Any, Any], width: int = 84, height: int = 84) -> None:
+        RecordConstructorArgs.__init__(self, width=width, height=height)
+        gym.ObservationWrapper.__init__(self, env)
+        space = env.observation_space
+        complaint = f"WarpFrame needs a uint8 Box of shape (height, width, 3 or 4), got {space}"
+        if not isinstance(space, Box):
+            raise AssertionError(complaint)  # As in MaxAndSkipEnv.
+        if space.dtype != np.uint8 or space.shape[2:] not in ((3,), (4,)):
+            raise ValueError(complaint)
+        self.width, self.height = width, height
+        self._warp = Pipeline().grayscale(keep_dim=True).resize((height, width))
+        self.observation_space = Box(0, 255, self._warp.output_shape(space.shape), np.uint8)
+
+    def observation(self, frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        return self._warp(frame)
