@@ -1,0 +1,37 @@
+//! The one error type.
+
+use std::fmt;
+
+/// Why a call was refused. The message names the argument, what came and what is wanted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error {
+    Type(String),
+    Value(String),
+    Memory(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Type(message) | Self::Value(message) | Self::Memory(message)) = self;
+        f.write_str(message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Returns early with an [`Error`] of the given kind and a formatted message.
+macro_rules! refuse {
+    ($kind:ident, $($message:tt)*) => {
+        return Err($crate::error::Error::$kind(format!($($message)*)).into())
+    };
+}
+pub(crate) use refuse;
+
+/// Writes numbers as Python writes a tuple.
+pub(crate) fn tuple(numbers: &[usize]) -> String {
+    let items: Vec<_> = numbers.iter().map(usize::to_string).collect();
+    let comma = if numbers.len() == 1 { "," } else { "" };
+    format!("({}{comma})", items.join(", "))
+}

@@ -1,0 +1,181 @@
+//! Borrowed n-dimensional arrays, strided as NumPy's are.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::error::{Result, refuse, tuple};
+
+pub type Shape = SmallVec<[usize; 6]>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dtype {
+    U8,
+    F32,
+}
+
+impl Dtype {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::U8 => 1,
+            Self::F32 => 4,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::U8 => "uint8",
+            Self::F32 => "float32",
+        }
+    }
+}
+
+/// One axis of an array. The stride is in bytes, and may be zero or negative.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Axis {
+    pub len: usize,
+    pub stride: isize,
+}
+
+impl Axis {
+    pub(crate) const SINGLE: Self = Self { len: 1, stride: 0 };
+}
+
+/// The offsets from the first element that `axes`, none of them empty, can reach.
+pub(super) fn extent(axes: &[Axis], dtype: Dtype) -> Range<isize> {
+    axes.iter().fold(0..dtype.bytes() as isize, |span, axis| {
+        let reach = (axis.len as isize - 1) * axis.stride;
+        span.start + reach.min(0)..span.end + reach.max(0)
+    })
+}
+
+/// An array to read.
+#[derive(Clone, Debug)]
+pub struct Array<'a> {
+    // Unless the array is empty, all of its `extent` around `origin` is readable.
+    pub(super) origin: *const u8,
+    pub(super) axes: SmallVec<[Axis; 6]>,
+    pub(super) dtype: Dtype,
+    memory: PhantomData<&'a [u8]>,
+}
+
+// SAFETY: an `Array` stands for a shared slice, and an `ArrayMut` for an exclusive one.
+unsafe impl Send for Array<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Array<'_> {}
+
+impl<'a> Array<'a> {
+    /// # Safety
+    /// The elements, and the memory between them, must be one allocation that lives for `'a`.
+    #[inline]
+    pub unsafe fn from_raw(
+        origin: *const u8,
+        axes: impl Iterator<Item = Axis>,
+        dtype: Dtype,
+    ) -> Self {
+        Self { origin, axes: axes.collect(), dtype, memory: PhantomData }
+    }
+
+    /// A view whose first element is at `bytes[first]`. Panics if it reaches outside `bytes`.
+    pub fn strided(bytes: &'a [u8], first: usize, axes: &[Axis], dtype: Dtype) -> Self {
+        assert_inside(bytes.len(), first, axes, dtype);
+        // SAFETY: every element is in `bytes`.
+        unsafe { Self::from_raw(bytes.as_ptr().wrapping_add(first), axes.iter().copied(), dtype) }
+    }
+
+    /// `bytes` as a C-contiguous array. Panics if they are too few.
+    pub fn packed(bytes: &'a [u8], shape: &[usize], dtype: Dtype) -> Self {
+        Self::strided(bytes, 0, &packed_axes(shape, dtype), dtype)
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.axes.iter().map(|axis| axis.len).collect()
+    }
+
+    pub fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    pub fn len(&self) -> usize {
+        self.axes.iter().map(|axis| axis.len).product()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.axes.iter().any(|axis| axis.len == 0)
+    }
+
+    pub(super) fn addresses(&self) -> Range<*const u8> {
+        let span = extent(&self.axes, self.dtype);
+        self.origin.wrapping_offset(span.start)..self.origin.wrapping_offset(span.end)
+    }
+
+    /// Whether each axis steps over all that the finer ones reach, so that no elements coincide.
+    fn has_distinct_elements(&self) -> bool {
+        let mut axes: SmallVec<[_; 6]> = self.axes.iter().filter(|axis| axis.len > 1).collect();
+        axes.sort_unstable_by_key(|axis| axis.stride.unsigned_abs());
+        let mut reach = self.dtype.bytes();
+        axes.iter().all(|axis| {
+            let clear = axis.stride.unsigned_abs() >= reach;
+            reach += (axis.len - 1) * axis.stride.unsigned_abs();
+            clear
+        })
+    }
+}
+
+/// An array to write. No two of its elements share memory.
+#[derive(Debug)]
+pub struct ArrayMut<'a>(pub(super) Array<'a>);
+
+impl<'a> ArrayMut<'a> {
+    /// # Safety
+    /// `array` must be writable. It may overlap the inputs of the call that it is given to.
+    pub unsafe fn assume_writable(array: Array<'a>) -> Result<Self> {
+        if !array.is_empty() && !array.has_distinct_elements() {
+            let shape = tuple(&array.shape());
+            refuse!(
+                Value,
+                "out, of shape {shape}, overlaps itself; each element needs its own memory"
+            );
+        }
+        Ok(Self(array))
+    }
+
+    /// As [`Array::strided`]; refuses elements that share memory.
+    pub fn strided(bytes: &'a mut [u8], first: usize, axes: &[Axis], dtype: Dtype) -> Result<Self> {
+        assert_inside(bytes.len(), first, axes, dtype);
+        let origin = bytes.as_mut_ptr().wrapping_add(first);
+        // SAFETY: every element is in `bytes`, which are borrowed exclusively.
+        unsafe { Self::assume_writable(Array::from_raw(origin, axes.iter().copied(), dtype)) }
+    }
+
+    /// As [`Array::packed`].
+    #[inline]
+    pub fn packed(bytes: &'a mut [u8], shape: &[usize], dtype: Dtype) -> Self {
+        let axes = packed_axes(shape, dtype);
+        assert!(shape.iter().product::<usize>() * dtype.bytes() <= bytes.len());
+        Self(Array { origin: bytes.as_mut_ptr(), axes, dtype, memory: PhantomData })
+    }
+
+    pub fn as_array(&self) -> &Array<'_> {
+        &self.0
+    }
+}
+
+fn assert_inside(len: usize, first: usize, axes: &[Axis], dtype: Dtype) {
+    if axes.iter().all(|axis| axis.len > 0) {
+        let span = extent(axes, dtype);
+        assert!(span.start.unsigned_abs() <= first && first + span.end as usize <= len);
+    }
+}
+
+#[inline]
+fn packed_axes(shape: &[usize], dtype: Dtype) -> SmallVec<[Axis; 6]> {
+    let mut axes: SmallVec<[_; 6]> = shape.iter().map(|&len| Axis { len, stride: 0 }).collect();
+    let mut stride = dtype.bytes();
+    for axis in axes.iter_mut().rev() {
+        axis.stride = stride as isize;
+        stride *= axis.len;
+    }
+    axes
+}

@@ -1,0 +1,194 @@
+//! Strips of byte rows: what kernels read and write.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::slice;
+
+use super::MAX_SIDE;
+
+/// Lets consecutive rows be addressed like chosen ones, so that kernels need no branch.
+static EVERY_ROW: [u16; MAX_SIDE] = {
+    let mut numbers = [0; MAX_SIDE];
+    let mut y = 0;
+    while y < MAX_SIDE {
+        numbers[y] = y as u16;
+        y += 1;
+    }
+    numbers
+};
+
+/// The rows of a frame that a plan uses, in strictly rising order.
+#[derive(Clone, Debug)]
+pub struct RowNumbers(Vec<u16>);
+
+impl RowNumbers {
+    pub fn new(rows: impl Iterator<Item = usize>) -> Self {
+        let numbers: Vec<_> = rows.map(|y| EVERY_ROW[y]).collect();
+        assert!(numbers.is_sorted_by(|a, b| a < b));
+        Self(numbers)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = usize> + Clone {
+        self.0.iter().map(|&y| usize::from(y))
+    }
+
+    pub fn as_slice(&self) -> &[u16] {
+        &self.0
+    }
+}
+
+/// Equally long rows to read.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    // For each `y` in `numbers`, which rise, `len` bytes at `origin + y * stride` are readable.
+    pub(super) origin: *const u8,
+    pub(super) stride: isize,
+    pub(super) len: usize,
+    pub(super) numbers: &'a [u16],
+}
+
+impl<'a> Rows<'a> {
+    /// `bytes` cut into rows of `len`.
+    pub fn packed(bytes: &'a [u8], len: usize) -> Self {
+        let numbers = &EVERY_ROW[..bytes.len() / len];
+        Self { origin: bytes.as_ptr(), stride: len as isize, len, numbers }
+    }
+
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.numbers.len()
+    }
+
+    #[inline(always)]
+    pub fn row(&self, y: usize) -> &'a [u8] {
+        let offset = self.numbers[y] as isize * self.stride;
+        // SAFETY: the offset is that of a row in `numbers`.
+        unsafe { slice::from_raw_parts(self.origin.offset(offset), self.len) }
+    }
+
+    #[inline(always)]
+    pub fn strip(&self, rows: Range<usize>) -> Self {
+        Self { numbers: &self.numbers[rows], ..*self }
+    }
+
+    /// `len` bytes of each row, from `start` on.
+    pub fn columns(&self, start: usize, len: usize) -> Self {
+        assert!(start <= self.len && len <= self.len - start);
+        Self { origin: self.origin.wrapping_add(start), len, ..*self }
+    }
+
+    /// All rows as one slice, if nothing lies between them.
+    #[inline(always)]
+    pub fn joined(&self) -> Option<&'a [u8]> {
+        let (first, last) = (*self.numbers.first()?, *self.numbers.last()?);
+        let consecutive = usize::from(last - first) + 1 == self.count();
+        (consecutive && self.stride == self.len as isize).then(|| {
+            let start = self.origin.wrapping_offset(first as isize * self.stride);
+            // SAFETY: the rows are readable, and each begins where the one before ends.
+            unsafe { slice::from_raw_parts(start, self.len * self.count()) }
+        })
+    }
+
+    /// Calls `kernel` on each row and its counterpart in `out`, or once if both sides join up.
+    #[inline(always)]
+    pub fn map_into(self, mut out: RowsMut, mut kernel: impl FnMut(&[u8], &mut [u8])) {
+        let whole = self.joined().filter(|_| out.joined().is_some());
+        for y in 0..if whole.is_some() { 1 } else { self.count() } {
+            match whole {
+                Some(bytes) => kernel(bytes, out.joined().expect("checked above")),
+                None => kernel(self.row(y), out.row(y)),
+            }
+        }
+    }
+
+    pub fn copy_into(self, out: RowsMut) {
+        self.map_into(out, |row, out| out.copy_from_slice(row));
+    }
+}
+
+/// Equally long rows to write.
+pub struct RowsMut<'a> {
+    // For each `y < count`, `len` bytes at `origin + y * stride` are ours alone.
+    pub(super) origin: *mut u8,
+    pub(super) stride: isize,
+    pub(super) len: usize,
+    pub(super) count: usize,
+    pub(super) memory: PhantomData<&'a mut [u8]>,
+}
+
+impl<'a> RowsMut<'a> {
+    /// `bytes` cut into rows of `len`.
+    pub fn packed(bytes: &'a mut [u8], len: usize) -> Self {
+        let (origin, count) = (bytes.as_mut_ptr(), bytes.len() / len);
+        Self { origin, stride: len as isize, len, count, memory: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    #[inline(always)]
+    pub fn row(&mut self, y: usize) -> &mut [u8] {
+        assert!(y < self.count);
+        // SAFETY: `y` is one of our rows, and `&mut self` lends out one at a time.
+        unsafe { slice::from_raw_parts_mut(self.origin.offset(y as isize * self.stride), self.len) }
+    }
+
+    #[inline(always)]
+    pub fn strip(&mut self, rows: Range<usize>) -> RowsMut<'_> {
+        assert!(rows.start <= rows.end && rows.end <= self.count);
+        let origin = self.origin.wrapping_offset(rows.start as isize * self.stride);
+        RowsMut { origin, count: rows.len(), ..*self }
+    }
+
+    /// `len` bytes of each row, from `start` on.
+    pub fn columns(&mut self, start: usize, len: usize) -> RowsMut<'_> {
+        assert!(start <= self.len && len <= self.len - start);
+        RowsMut { origin: self.origin.wrapping_add(start), len, ..*self }
+    }
+
+    /// All rows as one slice, if nothing lies between them.
+    #[inline(always)]
+    pub fn joined(&mut self) -> Option<&mut [u8]> {
+        (self.count > 0 && self.stride == self.len as isize).then(|| {
+            // SAFETY: the rows are ours, and each begins where the one before ends.
+            unsafe { slice::from_raw_parts_mut(self.origin, self.len * self.count) }
+        })
+    }
+
+    pub fn fill(&mut self, value: u8) {
+        match self.joined() {
+            Some(bytes) => bytes.fill(value),
+            None => (0..self.count).for_each(|y| self.row(y).fill(value)),
+        }
+    }
+
+    pub fn copy_row(&mut self, from: usize, to: usize) {
+        let source = self.row(from).as_ptr();
+        let target = self.row(to).as_mut_ptr();
+        // SAFETY: both are rows of ours, `len` bytes long.
+        unsafe { target.copy_from(source, self.len) }
+    }
+}
+
+/// Working memory that starts on a cache line and grows to the largest request.
+#[derive(Default)]
+pub struct Scratch(Vec<CacheLine>);
+
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct CacheLine([u8; 64]);
+
+impl Scratch {
+    /// The first `len` bytes, holding what they held before.
+    #[inline]
+    pub fn bytes(&mut self, len: usize) -> &mut [u8] {
+        let lines = len.div_ceil(size_of::<CacheLine>());
+        if self.0.len() < lines {
+            self.0.resize(lines, CacheLine([0; 64]));
+        }
+        // SAFETY: the vector holds at least `len` initialised bytes, with no padding.
+        unsafe { slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), len) }
+    }
+}

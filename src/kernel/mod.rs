@@ -1,0 +1,20 @@
+//! Operations on rows of pixels. Once built, they neither allocate nor fail.
+
+mod float;
+mod gather;
+mod gray;
+mod lookup;
+mod max;
+
+pub(crate) use float::to_float;
+pub(crate) use gather::gather;
+pub(crate) use gray::gray;
+pub use gray::{Formula, Order};
+pub use lookup::Table;
+pub(crate) use lookup::lookup;
+pub(crate) use max::max;
+
+use crate::frame::{Rows, RowsMut};
+
+/// Turns each row into one row of the output.
+pub(crate) type RowKernel = Box<dyn Fn(Rows, RowsMut) + Send>;

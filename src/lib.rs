@@ -1,0 +1,20 @@
+//! Frame preprocessing for reinforcement learning, with the bytes of OpenCV on x86-64.
+//!
+//! The product is the Python package. What is public here serves its binding, the tests and the
+//! fuzzer, and may change. `docs/architecture.md` is the map.
+
+mod error;
+mod frame;
+mod kernel;
+mod pipeline;
+#[cfg(feature = "python")]
+mod python;
+mod resize;
+mod simd;
+
+pub use error::{Error, Result};
+pub use frame::{Array, ArrayMut, Axis, Dtype, Layout, MAX_CHANNELS, MAX_SIDE};
+pub use kernel::{Formula, Order, Table};
+pub use pipeline::{Call, FrameShape, Lines, Plans, Settings, Step, check_next, frame_shapes};
+pub use resize::Method;
+pub use simd::Backend;

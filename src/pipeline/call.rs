@@ -1,0 +1,278 @@
+//! One use of some steps on some arrays: checked first, then run.
+
+use std::thread;
+
+use super::plan::{Plans, Situation};
+use super::shape::{FrameShape, check_dtype};
+use super::step::Step;
+use super::{lines, lines_of};
+use crate::error::{Result, refuse, tuple};
+use crate::frame::{Array, ArrayMut, Batch, Dtype, Layout, Overlap, Shape};
+use crate::simd::Backend;
+
+/// What a thread takes on at a time, in bytes read and written. Less would not repay its start.
+const SHARE_BYTES: usize = 512 << 10;
+
+/// How a call is to be run.
+#[derive(Clone, Copy)]
+pub struct Settings<'a> {
+    pub backend: Backend,
+    pub plans: &'a Plans,
+    pub threads: usize,
+    /// For each of [`Call::line_choices`], the start of that line in each frame.
+    pub line_starts: &'a [Vec<u16>],
+}
+
+pub struct Call<'a> {
+    steps: &'a [Step],
+    inputs: &'a [Array<'a>],
+    /// A frame before and after the steps; `None` if the arrays are not seen as frames.
+    frames: Option<[FrameShape; 2]>,
+    output_shape: Shape,
+    output_dtype: Dtype,
+}
+
+impl<'a> Call<'a> {
+    /// Checks that `steps` accept `inputs`: two arrays if they pool, else one.
+    #[inline]
+    pub fn new(steps: &'a [Step], inputs: &'a [Array<'a>], layout: Option<Layout>) -> Result<Self> {
+        let shape = common_shape(steps, inputs)?;
+        let (batch, frames) = frame_shapes(steps, &shape, layout, inputs[0].dtype())?;
+        let (output_shape, output_dtype) = (frames[1].with_batch(batch), frames[1].dtype);
+        Ok(Self { steps, inputs, frames: Some(frames), output_shape, output_dtype })
+    }
+
+    /// For one step that works on each element alone, so that any shape will do.
+    #[inline]
+    pub fn elementwise(step: &'a Step, inputs: &'a [Array<'a>]) -> Result<Self> {
+        assert!(step.is_elementwise());
+        let steps = std::slice::from_ref(step);
+        let mut output_shape = common_shape(steps, inputs)?;
+        check_dtype(step, inputs[0].dtype())?;
+        if let Step::Lookup(table) = step {
+            output_shape.extend(table.channels());
+        }
+        let output_dtype = if *step == Step::ToFloat { Dtype::F32 } else { Dtype::U8 };
+        Ok(Self { steps, inputs, frames: None, output_shape, output_dtype })
+    }
+
+    pub fn output_shape(&self) -> &[usize] {
+        &self.output_shape
+    }
+
+    pub fn output_dtype(&self) -> Dtype {
+        self.output_dtype
+    }
+
+    /// The frames in the batch.
+    pub fn frame_count(&self) -> usize {
+        self.frames.map_or(1, |[frame, _]| {
+            self.inputs[0].len() / (frame.height * frame.width * frame.channels)
+        })
+    }
+
+    /// The bytes that go in and come out.
+    pub fn bytes(&self) -> usize {
+        let read = self.inputs.len() * self.inputs[0].dtype().bytes();
+        self.inputs[0].len().saturating_mul(read).saturating_add(self.output_bytes())
+    }
+
+    fn output_bytes(&self) -> usize {
+        self.output_shape
+            .iter()
+            .fold(self.output_dtype.bytes(), |bytes, &len| bytes.saturating_mul(len))
+    }
+
+    /// For each noise line, how many places it can start at. Lines that are drawn together,
+    /// frame by frame, share a group.
+    pub fn line_choices(&self) -> Vec<Vec<usize>> {
+        let mut groups: Vec<Vec<usize>> = Vec::new();
+        let mut previous = None;
+        for line in lines_of(self.steps) {
+            let input = self.frames.expect("lines are drawn on frames")[0];
+            let shape = self.steps[..line.step]
+                .iter()
+                .try_fold(input, FrameShape::after)
+                .expect("checked in `new`");
+            if previous.replace((line.step, line.input)) != Some((line.step, line.input)) {
+                groups.push(Vec::new());
+            }
+            groups.last_mut().expect("pushed above").push(lines::choices(
+                &shape,
+                line.vertical,
+                line.width,
+            ));
+        }
+        groups
+    }
+
+    /// Checks that `out` can take the result.
+    #[inline]
+    pub fn check_output(&self, out: &ArrayMut) -> Result<()> {
+        let (shape, dtype) = (out.as_array().shape(), out.as_array().dtype());
+        if dtype != self.output_dtype {
+            refuse!(
+                Type,
+                "out has dtype {}, but the result is {}",
+                dtype.name(),
+                self.output_dtype.name()
+            );
+        }
+        if shape != self.output_shape {
+            refuse!(
+                Value,
+                "out has shape {}, but the result has shape {}",
+                tuple(&shape),
+                tuple(&self.output_shape)
+            );
+        }
+        Ok(())
+    }
+
+    /// Writes the result to `out`, which may overlap the inputs.
+    #[inline]
+    pub fn run(&self, mut out: ArrayMut, settings: Settings) -> Result<()> {
+        self.check_output(&out)?;
+        if out.as_array().is_empty() {
+            return Ok(());
+        }
+        let same_layout = || self.frames.is_none_or(|[from, to]| from.layout == to.layout);
+        match Overlap::between(self.inputs, &out) {
+            Overlap::None => self.run_batches(&mut out, false, settings),
+            Overlap::InPlace if same_layout() && self.steps.iter().all(Step::keeps_places) => {
+                self.run_batches(&mut out, true, settings)
+            }
+            Overlap::InPlace | Overlap::Other => return self.run_aside(out, settings),
+        }
+        Ok(())
+    }
+
+    /// Finishes reading before `out` is touched.
+    #[cold]
+    fn run_aside(&self, mut out: ArrayMut, settings: Settings) -> Result<()> {
+        let (mut aside, bytes) = (Vec::new(), self.output_bytes());
+        if aside.try_reserve_exact(bytes).is_err() {
+            refuse!(
+                Memory,
+                "out overlaps the input, and there is no room for a copy of {bytes} bytes"
+            );
+        }
+        aside.resize(bytes, 0);
+        self.run_batches(
+            &mut ArrayMut::packed(&mut aside, &self.output_shape, self.output_dtype),
+            false,
+            settings,
+        );
+        let result = [Array::packed(&aside, &self.output_shape, self.output_dtype)];
+        let copy = Call {
+            steps: &[],
+            inputs: &result,
+            frames: None,
+            output_shape: self.output_shape.clone(),
+            ..*self
+        };
+        copy.run_batches(&mut out, false, settings);
+        Ok(())
+    }
+
+    fn run_batches(&self, out: &mut ArrayMut, in_place: bool, settings: Settings) {
+        let (inputs, backend) =
+            ([&self.inputs[0], &self.inputs[self.inputs.len() - 1]], settings.backend);
+        let Some([input, output]) = self.frames else {
+            return Batch::for_elements(inputs, out, |batch| {
+                let geometries = *batch.geometries();
+                let input = FrameShape::in_memory(&geometries[0], Layout::Hwc);
+                self.run_batch(
+                    batch,
+                    &Situation { backend, input, geometries, by_plane: false, in_place },
+                    settings,
+                );
+            });
+        };
+        let mut batch = Batch::new(inputs, input.layout, out, output.layout);
+        // Planes that stay planes need not be interleaved on the way.
+        let by_plane =
+            batch.geometries().iter().all(|frame| frame.has_planes() && !frame.has_packed_rows())
+                && self.steps.iter().all(Step::treats_channels_alike);
+        if by_plane {
+            batch.split_channels();
+        }
+        let geometries = *batch.geometries();
+        self.run_batch(
+            &batch,
+            &Situation { backend, input, geometries, by_plane, in_place },
+            settings,
+        );
+    }
+
+    fn run_batch(&self, batch: &Batch, situation: &Situation, settings: Settings) {
+        let work = |share| {
+            settings.plans.lend(self.steps, situation, |plan| {
+                batch.drain(share, |frame, inputs, out| {
+                    plan.run(inputs, &|line| usize::from(settings.line_starts[line][frame]), out);
+                });
+            });
+        };
+        if settings.threads <= 1 {
+            return work(batch.len());
+        }
+        let frame_bytes =
+            situation.geometries.map(|frame| FrameShape::in_memory(&frame, Layout::Hwc).bytes());
+        let share = SHARE_BYTES.div_ceil(frame_bytes[0] + frame_bytes[2]);
+        // Threads that end with the call leave no pool behind to hang a forked child.
+        thread::scope(|scope| {
+            for _ in 1..settings.threads.min(batch.len().div_ceil(share)) {
+                if thread::Builder::new().spawn_scoped(scope, || work(share)).is_err() {
+                    break; // Those that did start finish the batch.
+                }
+            }
+            work(share);
+        });
+    }
+}
+
+/// The batch axes of `shape`, and its frame before and after `steps`.
+#[inline]
+pub fn frame_shapes<'s>(
+    steps: &[Step],
+    shape: &'s [usize],
+    layout: Option<Layout>,
+    dtype: Dtype,
+) -> Result<(&'s [usize], [FrameShape; 2])> {
+    // Steps that work on each element alone give the same result under any reading of the axes.
+    let any_will_do =
+        || matches!(shape, [_, _, .., last] if *last > 4) && steps.iter().all(Step::is_elementwise);
+    let layout = layout.or_else(|| any_will_do().then_some(Layout::Hw));
+    let (batch, input) = FrameShape::of(shape, layout, dtype)?;
+    Ok((batch, [input, steps.iter().try_fold(input, FrameShape::after)?]))
+}
+
+#[inline]
+fn common_shape(steps: &[Step], inputs: &[Array]) -> Result<Shape> {
+    match (inputs, steps.iter().any(|step| matches!(step, Step::MaxPool))) {
+        ([frames], false) => Ok(frames.shape()),
+        ([a, b], true) => {
+            check_dtype(&Step::MaxPool, b.dtype())?;
+            let (first, second) = (a.shape(), b.shape());
+            if first != second {
+                refuse!(
+                    Value,
+                    "max_pool needs a and b of the same shape; a has {} and b has {}",
+                    tuple(&first),
+                    tuple(&second)
+                );
+            }
+            Ok(first)
+        }
+        (_, true) => refuse!(
+            Type,
+            "this pipeline has max_pool(), so it takes two frames; got {}",
+            inputs.len()
+        ),
+        (_, false) => refuse!(
+            Type,
+            "this pipeline has no max_pool(), so it takes one array of frames; got {}",
+            inputs.len()
+        ),
+    }
+}

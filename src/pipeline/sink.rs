@@ -1,0 +1,137 @@
+//! The end of a plan: putting packed rows into the output's dtype and layout.
+
+use super::stage::{Context, Source, Stage, strip_rows, strips};
+use crate::frame::{FrameMut, Geometry, Rows, RowsMut, Scratch};
+use crate::kernel::{self, RowKernel};
+use crate::simd::Backend;
+
+pub enum Sink {
+    /// The last stage writes straight into the output.
+    Direct(Box<dyn Stage>),
+    Converting(Box<Converter>),
+}
+
+pub struct Converter {
+    backend: Backend,
+    source: Source,
+    placement: Placement,
+    to_float: bool,
+    /// The bytes of one value in the source's rows.
+    sample_bytes: usize,
+    out: Geometry,
+    scratch: Scratch,
+}
+
+enum Placement {
+    Packed,
+    /// The kernel picks the first channel out of a row.
+    Planes(RowKernel),
+    Scattered,
+}
+
+impl Sink {
+    /// `in_place` means that the output is also an input, so a strip must be read before it is written.
+    pub fn new(
+        backend: Backend,
+        stage: Box<dyn Stage>,
+        out: Geometry,
+        to_float: bool,
+        in_place: bool,
+    ) -> Self {
+        if out.has_packed_rows() && !to_float && !in_place {
+            return Self::Direct(stage);
+        }
+        let sample_bytes = if to_float { 1 } else { out.dtype.bytes() };
+        let pixel_bytes = out.channels.len * sample_bytes;
+        let row_bytes = out.columns.len * pixel_bytes;
+        let placement = if out.has_packed_rows() {
+            Placement::Packed
+        } else if out.has_planes() {
+            let offsets = (0..row_bytes).step_by(pixel_bytes).collect();
+            Placement::Planes(kernel::gather(
+                backend,
+                offsets,
+                sample_bytes,
+                row_bytes - pixel_bytes + sample_bytes,
+            ))
+        } else {
+            Placement::Scattered
+        };
+        let source = if in_place {
+            Source::buffered(stage, row_bytes, 0)
+        } else {
+            Source::new(stage, row_bytes, 0)
+        };
+        let scratch = Scratch::default();
+        Self::Converting(Box::new(Converter {
+            backend,
+            source,
+            placement,
+            to_float,
+            sample_bytes,
+            out,
+            scratch,
+        }))
+    }
+
+    #[inline]
+    pub fn fill(&mut self, context: &Context, mut out: FrameMut) {
+        match self {
+            Self::Direct(stage) => {
+                let rows = out.packed_rows();
+                stage.write(context, 0..rows.count(), rows);
+            }
+            Self::Converting(converter) => converter.fill(context, out),
+        }
+    }
+}
+
+impl Converter {
+    fn fill(&mut self, context: &Context, mut out: FrameMut) {
+        let (backend, width, channels) =
+            (self.backend, self.out.columns.len, self.out.channels.len);
+        let row_bytes = width * channels * self.sample_bytes;
+        for (strip, _) in strips(0..self.out.rows.len, strip_rows(row_bytes)) {
+            let rows = self.source.rows(context, strip.clone());
+            match &self.placement {
+                Placement::Packed if self.to_float => {
+                    kernel::to_float(backend, rows, out.packed_rows().strip(strip))
+                }
+                Placement::Packed => rows.copy_into(out.packed_rows().strip(strip)),
+                Placement::Planes(pick) => {
+                    for channel in 0..channels {
+                        let span = row_bytes - (channels - 1) * self.sample_bytes;
+                        let (rows, mut plane) =
+                            (rows.columns(channel * self.sample_bytes, span), out.plane(channel));
+                        if self.to_float {
+                            let picked = self.scratch.bytes(strip.len() * width);
+                            pick(rows, RowsMut::packed(picked, width));
+                            kernel::to_float(
+                                backend,
+                                Rows::packed(picked, width),
+                                plane.strip(strip.clone()),
+                            );
+                        } else {
+                            pick(rows, plane.strip(strip.clone()));
+                        }
+                    }
+                }
+                Placement::Scattered => {
+                    for (i, y) in strip.enumerate() {
+                        if self.to_float {
+                            let floats = self.scratch.bytes(4 * row_bytes);
+                            kernel::to_float(
+                                backend,
+                                rows.strip(i..i + 1),
+                                RowsMut::packed(floats, 4 * row_bytes),
+                            );
+                            out.scatter(y, floats);
+                        } else {
+                            out.scatter(y, rows.row(i));
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

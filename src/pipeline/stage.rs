@@ -1,0 +1,248 @@
+//! The parts of a plan. Each makes strips of rows on demand, pulling from the part before it.
+
+use std::ops::Range;
+
+use crate::frame::{Frame, MAX_SIDE, RowNumbers, Rows, RowsMut, Scratch};
+use crate::kernel::{self, RowKernel};
+use crate::resize::{Resampler, RowSource};
+use crate::simd::Backend;
+
+/// Keeps a strip in the first-level cache between the stage that writes it and the next.
+const STRIP_BYTES: usize = 12 << 10;
+/// With fewer rows, kernels would spend their time fetching their plans.
+const MIN_STRIP_ROWS: usize = 8;
+
+/// The rows that make a strip, if each is `row_bytes` long.
+pub fn strip_rows(row_bytes: usize) -> usize {
+    (STRIP_BYTES / row_bytes).clamp(MIN_STRIP_ROWS, MAX_SIDE)
+}
+
+/// Cuts `rows` into strips, each with its place counted from the start of `rows`.
+pub fn strips(
+    rows: Range<usize>,
+    longest: usize,
+) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    rows.clone().step_by(longest).map(move |start| {
+        let end = rows.end.min(start + longest);
+        (start..end, start - rows.start..end - rows.start)
+    })
+}
+
+/// What is particular to the frame being made.
+pub struct Context<'a> {
+    pub inputs: [Frame<'a>; 2],
+    /// Differs from one frame to the next, so that held rows are known to be stale.
+    pub serial: u64,
+    /// Where line number `n` of the pipeline starts in this frame.
+    pub line_start: &'a dyn Fn(usize) -> usize,
+}
+
+pub trait Stage: Send {
+    fn write(&mut self, context: &Context, rows: Range<usize>, out: RowsMut);
+
+    /// The input that this stage merely copies, if that is all it does.
+    fn as_input(&self) -> Option<&Input> {
+        None
+    }
+}
+
+/// Rows of one of the caller's frames.
+#[derive(Clone)]
+pub struct Input {
+    pub which: usize,
+    pub rows: RowNumbers,
+    /// The bytes of each row that are needed, counted from its first element.
+    pub span: Range<isize>,
+}
+
+impl Input {
+    #[inline]
+    fn rows<'a>(&'a self, context: &Context<'a>, rows: Range<usize>) -> Rows<'a> {
+        context.inputs[self.which].rows(&self.rows, rows, &self.span)
+    }
+}
+
+impl Stage for Input {
+    fn write(&mut self, context: &Context, rows: Range<usize>, out: RowsMut) {
+        self.rows(context, rows).copy_into(out);
+    }
+
+    fn as_input(&self) -> Option<&Input> {
+        Some(self)
+    }
+}
+
+/// A stage's rows, ready to read: in the caller's memory if they exist there, else in a buffer.
+pub enum Source {
+    Borrowed(Input),
+    Buffered(Buffer),
+}
+
+pub struct Buffer {
+    stage: Box<dyn Stage>,
+    row_bytes: usize,
+    padded_bytes: usize,
+    memory: Scratch,
+    /// The frame and the rows that `memory` holds.
+    held: (u64, Range<usize>),
+}
+
+impl Source {
+    /// Rows shorter than `min_row_bytes` come padded.
+    pub fn new(stage: Box<dyn Stage>, row_bytes: usize, min_row_bytes: usize) -> Self {
+        match stage.as_input() {
+            Some(input) if row_bytes >= min_row_bytes => Self::Borrowed(input.clone()),
+            _ => Self::buffered(stage, row_bytes, min_row_bytes),
+        }
+    }
+
+    pub fn buffered(stage: Box<dyn Stage>, row_bytes: usize, min_row_bytes: usize) -> Self {
+        let padded_bytes = row_bytes.max(min_row_bytes);
+        Self::Buffered(Buffer {
+            stage,
+            row_bytes,
+            padded_bytes,
+            memory: Scratch::default(),
+            held: (0, 0..0),
+        })
+    }
+
+    pub fn strip_rows(&self) -> usize {
+        match self {
+            Self::Borrowed(_) => MAX_SIDE,
+            Self::Buffered(buffer) => strip_rows(buffer.padded_bytes),
+        }
+    }
+
+    #[inline]
+    pub fn rows<'a>(&'a mut self, context: &Context<'a>, rows: Range<usize>) -> Rows<'a> {
+        match self {
+            Self::Borrowed(input) => input.rows(context, rows),
+            Self::Buffered(buffer) => buffer.rows(context, rows),
+        }
+    }
+}
+
+impl Buffer {
+    /// Rows shared with the previous strip are kept, so that no stage makes a row twice.
+    fn rows(&mut self, context: &Context, rows: Range<usize>) -> Rows<'_> {
+        let (len, (serial, held)) = (self.padded_bytes, self.held.clone());
+        let memory = self.memory.bytes(rows.len().max(held.len()) * len);
+        let mut kept = 0;
+        if serial == context.serial && held.contains(&rows.start) {
+            kept = held.end - rows.start;
+            memory.copy_within((rows.start - held.start) * len..held.len() * len, 0);
+        }
+        if kept < rows.len() {
+            let mut fresh = RowsMut::packed(&mut memory[kept * len..rows.len() * len], len);
+            self.stage.write(
+                context,
+                rows.start + kept..rows.end,
+                fresh.columns(0, self.row_bytes),
+            );
+        }
+        self.held = (context.serial, rows.start..rows.start + rows.len().max(kept));
+        Rows::packed(&memory[..rows.len() * len], len)
+    }
+}
+
+/// A kernel applied to each row.
+pub struct Map {
+    pub source: Source,
+    pub kernel: RowKernel,
+}
+
+impl Stage for Map {
+    fn write(&mut self, context: &Context, rows: Range<usize>, mut out: RowsMut) {
+        for (strip, place) in strips(rows, self.source.strip_rows()) {
+            (self.kernel)(self.source.rows(context, strip), out.strip(place));
+        }
+    }
+}
+
+pub struct Max {
+    pub backend: Backend,
+    pub sources: [Source; 2],
+}
+
+impl Stage for Max {
+    fn write(&mut self, context: &Context, rows: Range<usize>, mut out: RowsMut) {
+        let [a, b] = &mut self.sources;
+        for (strip, place) in strips(rows, a.strip_rows().min(b.strip_rows())) {
+            kernel::max(
+                self.backend,
+                a.rows(context, strip.clone()),
+                b.rows(context, strip),
+                out.strip(place),
+            );
+        }
+    }
+}
+
+pub struct Resize {
+    pub source: Source,
+    pub resampler: Box<dyn Resampler>,
+}
+
+impl Stage for Resize {
+    fn write(&mut self, context: &Context, rows: Range<usize>, out: RowsMut) {
+        struct Pull<'a, 'b>(&'a mut Source, &'a Context<'b>);
+
+        impl RowSource for Pull<'_, '_> {
+            fn strip_rows(&self) -> usize {
+                self.0.strip_rows()
+            }
+
+            fn rows(&mut self, strip: Range<usize>) -> Rows<'_> {
+                self.0.rows(self.1, strip)
+            }
+        }
+
+        self.resampler.run(&mut Pull(&mut self.source, context), rows, out);
+    }
+}
+
+/// A border of one value around another stage's rows.
+pub struct Pad {
+    pub inner: Box<dyn Stage>,
+    pub value: u8,
+    /// Where the inner stage's rows, and the bytes of each, lie in ours.
+    pub rows: Range<usize>,
+    pub bytes: Range<usize>,
+    pub row_bytes: usize,
+}
+
+impl Stage for Pad {
+    fn write(&mut self, context: &Context, rows: Range<usize>, mut out: RowsMut) {
+        let [start, end] = [self.rows.start, self.rows.end].map(|y| y.clamp(rows.start, rows.end));
+        out.strip(0..start - rows.start).fill(self.value);
+        if start < end {
+            let inner = start - self.rows.start..end - self.rows.start;
+            let mut out = out.strip(start - rows.start..end - rows.start);
+            if self.bytes.len() == self.row_bytes {
+                self.inner.write(context, inner, out);
+            } else {
+                // One long fill of a strip that stays in the cache beats two short ones per row.
+                for (strip, place) in strips(inner, strip_rows(self.row_bytes)) {
+                    let mut out = out.strip(place);
+                    out.fill(self.value);
+                    self.inner.write(
+                        context,
+                        strip,
+                        out.columns(self.bytes.start, self.bytes.len()),
+                    );
+                }
+            }
+        }
+        out.strip(end - rows.start..rows.len()).fill(self.value);
+    }
+}
+
+/// Rows of one value: what is left of a padded frame after a crop that takes only its border.
+pub struct Fill(pub u8);
+
+impl Stage for Fill {
+    fn write(&mut self, _: &Context, _: Range<usize>, mut out: RowsMut) {
+        out.fill(self.0);
+    }
+}

@@ -1,0 +1,203 @@
+//! The functions of `framewarp`. Each is one step.
+
+use numpy::PyUntypedArrayMethods;
+use pyo3::prelude::*;
+use pyo3::types::{PySlice, PyTuple};
+
+use super::arguments::{self, Optional};
+use super::run::{Options, run};
+use super::{array, steps};
+use crate::frame::{Dtype, Layout};
+use crate::pipeline::{Call, Plans, Step, frame_shapes};
+
+type Object<'py> = Bound<'py, PyAny>;
+
+static PLANS: Plans = Plans::new();
+
+#[inline]
+fn on_frames<'py>(
+    step: Step,
+    frames: &Object<'py>,
+    layout: Optional,
+    options: Options<'_, 'py>,
+) -> PyResult<Object<'py>> {
+    let frames = array::ndarray("frames", frames)?;
+    let (inputs, steps) = ([array::view("frames", &frames, step.takes_floats())?], [step]);
+    run(frames.py(), &Call::new(&steps, &inputs, arguments::layout(layout)?)?, &PLANS, options)
+}
+
+fn on_elements<'py>(
+    step: &Step,
+    frames: &Object<'py>,
+    out: Optional<'_, 'py>,
+) -> PyResult<Object<'py>> {
+    let frames = array::ndarray("frames", frames)?;
+    let inputs = [array::view("frames", &frames, false)?];
+    run(frames.py(), &Call::elementwise(step, &inputs)?, &PLANS, into(out))
+}
+
+fn into<'a, 'py>(out: Optional<'a, 'py>) -> Options<'a, 'py> {
+    Options { out, ..Options::default() }
+}
+
+/// The NumPy view that a crop or a downsample amounts to.
+fn sliced<'py>(step: &Step, frames: &Object<'py>, layout: Optional) -> PyResult<Object<'py>> {
+    let (py, frames) = (frames.py(), array::ndarray("frames", frames)?);
+    let (_, [before, after]) = frame_shapes(
+        std::slice::from_ref(step),
+        frames.shape(),
+        arguments::layout(layout)?,
+        Dtype::U8,
+    )?;
+    let (starts, steps) = match *step {
+        Step::Crop { top, left, .. } => ([top, left], [1, 1]),
+        Step::Downsample { rows, columns } => ([0, 0], [rows, columns]),
+        _ => unreachable!("only these two are views"),
+    };
+    let mut index = vec![py.Ellipsis().into_bound(py)];
+    for ((start, step), count) in starts.into_iter().zip(steps).zip([after.height, after.width]) {
+        index.push(
+            PySlice::new(py, start as isize, (start + count * step) as isize, step as isize)
+                .into_any(),
+        );
+    }
+    if before.layout == Layout::Hwc {
+        index.push(PySlice::full(py).into_any());
+    }
+    frames.get_item(PyTuple::new(py, index)?)
+}
+
+/// Turn RGB or RGBA frames gray. The default is `cv2.cvtColor`'s formula; alpha is ignored.
+///
+/// `formula="gymnasium"` is that of Gymnasium's `GrayscaleObservation`, and `"float32"` truncates
+/// 0.299 R + 0.587 G + 0.114 B. The channel axis is dropped unless `keep_dim` is set.
+#[pyfunction]
+#[pyo3(
+    signature = (frames, *, formula=None, order=None, keep_dim=None, layout=None, out=None),
+    text_signature = "(frames, *, formula='opencv', order='rgb', keep_dim=False, layout=None, out=None)"
+)]
+pub fn grayscale<'py>(
+    frames: &Object<'py>,
+    formula: Optional,
+    order: Optional,
+    keep_dim: Optional,
+    layout: Optional,
+    out: Optional<'_, 'py>,
+) -> PyResult<Object<'py>> {
+    on_frames(steps::grayscale(formula, order, keep_dim)?, frames, layout, into(out))
+}
+
+/// The larger of each pair of bytes in two arrays of the same shape, as `np.maximum` gives.
+#[pyfunction]
+#[pyo3(signature = (a, b, *, out=None))]
+pub fn max_pool<'py>(
+    a: &Object<'py>,
+    b: &Object<'py>,
+    out: Optional<'_, 'py>,
+) -> PyResult<Object<'py>> {
+    let (a, b) = (array::ndarray("a", a)?, array::ndarray("b", b)?);
+    let inputs = [array::view("a", &a, false)?, array::view("b", &b, false)?];
+    run(a.py(), &Call::elementwise(&Step::MaxPool, &inputs)?, &PLANS, into(out))
+}
+
+/// Resize to `size`, which is (height, width), with the bytes of `cv2.resize` on x86-64.
+///
+/// `method` is `"area"`, `"linear"` or `"nearest"`.
+#[pyfunction]
+#[pyo3(
+    signature = (frames, size, *, method=None, layout=None, out=None),
+    text_signature = "(frames, size, *, method='area', layout=None, out=None)"
+)]
+pub fn resize<'py>(
+    frames: &Object<'py>,
+    size: &Object<'py>,
+    method: Optional,
+    layout: Optional,
+    out: Optional<'_, 'py>,
+) -> PyResult<Object<'py>> {
+    on_frames(steps::resize(size, method)?, frames, layout, into(out))
+}
+
+/// A view of a rectangle of each frame. It must lie inside the frame.
+#[pyfunction]
+#[pyo3(signature = (frames, top, left, height, width, *, layout=None))]
+pub fn crop<'py>(
+    frames: &Object<'py>,
+    top: &Object<'py>,
+    left: &Object<'py>,
+    height: &Object<'py>,
+    width: &Object<'py>,
+    layout: Optional,
+) -> PyResult<Object<'py>> {
+    sliced(&steps::crop([top, left, height, width])?, frames, layout)
+}
+
+/// A view of every `step`th row and column, from the first. `step` may be (rows, columns).
+#[pyfunction]
+#[pyo3(signature = (frames, step, *, layout=None))]
+pub fn downsample<'py>(
+    frames: &Object<'py>,
+    step: &Object<'py>,
+    layout: Optional,
+) -> PyResult<Object<'py>> {
+    sliced(&steps::downsample(step)?, frames, layout)
+}
+
+/// Add a border in which every channel is `value`.
+#[pyfunction]
+#[pyo3(
+    signature = (frames, *, top=None, bottom=None, left=None, right=None, value=None, layout=None, out=None),
+    text_signature = "(frames, *, top=0, bottom=0, left=0, right=0, value=0, layout=None, out=None)"
+)]
+#[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
+pub fn pad<'py>(
+    frames: &Object<'py>,
+    top: Optional<'_, 'py>,
+    bottom: Optional<'_, 'py>,
+    left: Optional<'_, 'py>,
+    right: Optional<'_, 'py>,
+    value: Optional<'_, 'py>,
+    layout: Optional,
+    out: Optional<'_, 'py>,
+) -> PyResult<Object<'py>> {
+    on_frames(steps::pad([top, bottom, left, right, value])?, frames, layout, into(out))
+}
+
+/// `table[frames]`, for a uint8 table of shape (256,) or (256, C).
+#[pyfunction]
+#[pyo3(signature = (frames, table, *, out=None))]
+pub fn lookup<'py>(
+    frames: &Object<'py>,
+    table: &Object<'py>,
+    out: Optional<'_, 'py>,
+) -> PyResult<Object<'py>> {
+    on_elements(&steps::lookup(table)?, frames, out)
+}
+
+/// Paint distractor lines on a copy of each uint8 or float32 frame, each frame with its own draws.
+///
+/// `kind` is `"vertical"`, `"horizontal"`, `"both"` or `"none"`. `rng` is a `RandomState`, or
+/// whatever `np.random.default_rng` takes.
+#[pyfunction]
+#[pyo3(
+    signature = (frames, kind, *, rng=None, width=None, color=None, layout=None, out=None),
+    text_signature = "(frames, kind, *, rng=None, width=5, color=(128, 0, 255), layout=None, out=None)"
+)]
+pub fn noise_lines<'py>(
+    frames: &Object<'py>,
+    kind: &Object<'py>,
+    rng: Optional<'_, 'py>,
+    width: Optional,
+    color: Optional,
+    layout: Optional,
+    out: Optional<'_, 'py>,
+) -> PyResult<Object<'py>> {
+    on_frames(steps::noise_lines(kind, width, color)?, frames, layout, Options { rng, ..into(out) })
+}
+
+/// The bytes as float32, divided by 255.
+#[pyfunction]
+#[pyo3(signature = (frames, *, out=None))]
+pub fn to_float<'py>(frames: &Object<'py>, out: Optional<'_, 'py>) -> PyResult<Object<'py>> {
+    on_elements(&Step::ToFloat, frames, out)
+}

@@ -1,0 +1,86 @@
+//! The module `framewarp._native`: the only code that knows Python.
+
+mod arguments;
+mod array;
+mod functions;
+mod pipeline;
+mod run;
+mod steps;
+
+use std::sync::OnceLock;
+
+use pyo3::exceptions::{PyImportError, PyMemoryError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::error::Error;
+use crate::simd::Backend;
+
+static BACKEND: OnceLock<Backend> = OnceLock::new();
+
+fn active_backend() -> Backend {
+    *BACKEND.get().expect("set on import")
+}
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Type(message) => PyTypeError::new_err(message),
+            Error::Value(message) => PyValueError::new_err(message),
+            Error::Memory(message) => PyMemoryError::new_err(message),
+        }
+    }
+}
+
+/// The kernels in use: "avx512", "avx2", "neon" or "portable".
+///
+/// They are the fastest that the CPU can run, unless `FRAMEWARP_BACKEND` named others at import.
+#[pyfunction]
+fn backend() -> &'static str {
+    active_backend().name()
+}
+
+/// Every back end that this CPU can run, the fastest first.
+#[pyfunction]
+fn available_backends() -> Vec<&'static str> {
+    Backend::available().into_iter().map(Backend::name).collect()
+}
+
+/// Whether `known[i]` is not zero for every byte `i` of `indices`.
+#[pyfunction]
+fn all_known(indices: &Bound<PyAny>, known: &Bound<PyAny>) -> PyResult<bool> {
+    let known: Vec<u8> = array::to_bytes("known", &array::ndarray("known", known)?)?;
+    let Ok(known) = <[u8; 256]>::try_from(known) else {
+        crate::error::refuse!(Value, "known must have 256 entries")
+    };
+    array::with_bytes("indices", &array::ndarray("indices", indices)?, |indices| {
+        indices.chunks(32).all(|c| {
+            if c.iter().fold(0, |d, &i| d | (i ^ c[0])) == 0 {
+                known[usize::from(c[0])] != 0
+            } else {
+                c.iter().all(|&i| known[usize::from(i)] != 0)
+            }
+        })
+    })
+}
+
+#[pymodule]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::functions::{
+        crop, downsample, grayscale, lookup, max_pool, noise_lines, pad, resize, to_float,
+    };
+    #[pymodule_export]
+    use super::{all_known, available_backends, backend, pipeline::Pipeline};
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        let backend = super::Backend::from_environment()
+            .map_err(|error| super::PyImportError::new_err(error.to_string()))?;
+        super::BACKEND.get_or_init(|| backend);
+        // rust-numpy would otherwise import NumPy in the first call, and panic if that failed.
+        module.py().import("numpy")?;
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}

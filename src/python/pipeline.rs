@@ -1,0 +1,193 @@
+//! The class `framewarp.Pipeline`.
+
+use std::hash::{Hash, Hasher};
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use super::arguments::{self, Optional, integer, integer_or};
+use super::run::{Options, run};
+use super::{array, steps};
+use crate::error::refuse;
+use crate::frame::Dtype;
+use crate::pipeline::{Call, Plans, Step, check_next, frame_shapes};
+
+type Object<'py> = Bound<'py, PyAny>;
+
+const MAX_THREADS: usize = 1024;
+
+/// A chain of steps that runs in one native call, with the result of the functions one by one.
+///
+/// It is immutable: each method returns a new Pipeline with one more step. Call it as
+/// `pipeline(frames, layout=None, out=None, rng=None, threads=1)`, or with two arrays of frames
+/// if it has `max_pool()`. Many threads may call it at once.
+#[pyclass(frozen, eq, hash, module = "framewarp")]
+#[derive(Default)]
+pub struct Pipeline {
+    pub(super) steps: Vec<Step>,
+    pub(super) plans: Plans,
+}
+
+impl PartialEq for Pipeline {
+    fn eq(&self, other: &Self) -> bool {
+        self.steps == other.steps
+    }
+}
+
+impl Hash for Pipeline {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.steps.hash(state);
+    }
+}
+
+impl Pipeline {
+    fn then(&self, step: Step) -> PyResult<Self> {
+        check_next(&self.steps, &step)?;
+        Ok(Self { steps: [&self.steps[..], &[step]].concat(), plans: Plans::new() })
+    }
+}
+
+#[pymethods]
+impl Pipeline {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    /// Add `framewarp.grayscale`.
+    #[pyo3(
+        signature = (*, formula=None, order=None, keep_dim=None),
+        text_signature = "($self, *, formula='opencv', order='rgb', keep_dim=False)"
+    )]
+    fn grayscale(&self, formula: Optional, order: Optional, keep_dim: Optional) -> PyResult<Self> {
+        self.then(steps::grayscale(formula, order, keep_dim)?)
+    }
+
+    /// Add `framewarp.max_pool`. The Pipeline then takes two inputs; earlier steps apply to each.
+    fn max_pool(&self) -> PyResult<Self> {
+        self.then(Step::MaxPool)
+    }
+
+    /// Add `framewarp.resize`.
+    #[pyo3(signature = (size, *, method=None), text_signature = "($self, size, *, method='area')")]
+    fn resize(&self, size: &Object, method: Optional) -> PyResult<Self> {
+        self.then(steps::resize(size, method)?)
+    }
+
+    /// Add `framewarp.crop`.
+    fn crop<'py>(
+        &self,
+        top: &Object<'py>,
+        left: &Object<'py>,
+        height: &Object<'py>,
+        width: &Object<'py>,
+    ) -> PyResult<Self> {
+        self.then(steps::crop([top, left, height, width])?)
+    }
+
+    /// Add `framewarp.downsample`.
+    fn downsample(&self, step: &Object) -> PyResult<Self> {
+        self.then(steps::downsample(step)?)
+    }
+
+    /// Add `framewarp.pad`.
+    #[pyo3(
+        signature = (*, top=None, bottom=None, left=None, right=None, value=None),
+        text_signature = "($self, *, top=0, bottom=0, left=0, right=0, value=0)"
+    )]
+    fn pad<'py>(
+        &self,
+        top: Optional<'_, 'py>,
+        bottom: Optional<'_, 'py>,
+        left: Optional<'_, 'py>,
+        right: Optional<'_, 'py>,
+        value: Optional<'_, 'py>,
+    ) -> PyResult<Self> {
+        self.then(steps::pad([top, bottom, left, right, value])?)
+    }
+
+    /// Add `framewarp.lookup`, with a copy of `table`. A (256, C) table turns one channel into C.
+    fn lookup(&self, table: &Object) -> PyResult<Self> {
+        self.then(steps::lookup(table)?)
+    }
+
+    /// Add `framewarp.noise_lines`. The call's `rng` places the lines.
+    #[pyo3(
+        signature = (kind, *, width=None, color=None),
+        text_signature = "($self, kind, *, width=5, color=(128, 0, 255))"
+    )]
+    fn noise_lines(&self, kind: &Object, width: Optional, color: Optional) -> PyResult<Self> {
+        self.then(steps::noise_lines(kind, width, color)?)
+    }
+
+    /// Make the result CHW. A frame without a channel axis gets one of length 1.
+    fn channels_first(&self) -> PyResult<Self> {
+        self.then(Step::ChannelsFirst)
+    }
+
+    /// Add `framewarp.to_float`. Only crop, downsample, noise lines and channels-first may follow.
+    #[expect(clippy::wrong_self_convention, reason = "it is named after the function")]
+    fn to_float(&self) -> PyResult<Self> {
+        self.then(Step::ToFloat)
+    }
+
+    /// The shape of the result for an input of `shape`. It raises what such a call would.
+    #[pyo3(signature = (shape, *, layout=None))]
+    fn output_shape<'py>(
+        &self,
+        shape: &Object<'py>,
+        layout: Optional,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let Ok(lens) = shape.extract::<Vec<Object>>() else {
+            refuse!(Type, "shape is {}; it must be a sequence of integers", shape.repr()?);
+        };
+        let lens = lens
+            .iter()
+            .map(|len| integer("a length in shape", len, 0..=usize::MAX))
+            .collect::<PyResult<Vec<_>>>()?;
+        let (batch, [_, result]) =
+            frame_shapes(&self.steps, &lens, arguments::layout(layout)?, Dtype::U8)?;
+        PyTuple::new(shape.py(), result.with_batch(batch))
+    }
+
+    #[pyo3(signature = (frames, other=None, /, *, layout=None, out=None, rng=None, threads=None))]
+    fn __call__<'py>(
+        &self,
+        frames: &Object<'py>,
+        other: Optional<'_, 'py>,
+        layout: Optional,
+        out: Optional<'_, 'py>,
+        rng: Optional<'_, 'py>,
+        threads: Optional,
+    ) -> PyResult<Object<'py>> {
+        let options =
+            Options { out, rng, threads: integer_or(1, "threads", threads, 1..=MAX_THREADS)? };
+        let (layout, floats) =
+            (arguments::layout(layout)?, self.steps.iter().all(Step::takes_floats));
+        let apply = |inputs: &[_]| {
+            run(frames.py(), &Call::new(&self.steps, inputs, layout)?, &self.plans, options)
+        };
+        let first = array::ndarray("frames", frames)?;
+        let Some(other) = other else {
+            return apply(&[array::view("frames", &first, floats)?]);
+        };
+        let second = array::ndarray("the second frames", other)?;
+        apply(&[
+            array::view("frames", &first, floats)?,
+            array::view("the second frames", &second, floats)?,
+        ])
+    }
+
+    fn __repr__(&self) -> String {
+        self.steps.iter().fold("Pipeline()".into(), |text, step| text + &steps::source(step))
+    }
+
+    /// Each step's method name and arguments; `framewarp._steps.rebuild` is the inverse.
+    fn _steps<'py>(&self, py: Python<'py>) -> PyResult<Vec<(&'static str, Bound<'py, PyDict>)>> {
+        self.steps.iter().map(|step| Ok((step.name(), steps::arguments(py, step)?))).collect()
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        (py.import("framewarp._steps")?.getattr("rebuild")?, (self._steps(py)?,)).into_pyobject(py)
+    }
+}

@@ -1,0 +1,100 @@
+//! `cv2.resize`, byte for byte. This file chooses the algorithm, as OpenCV does.
+
+mod area;
+mod area_float;
+mod area_integer;
+mod block;
+mod linear;
+mod nearest;
+mod rounding;
+mod taps;
+
+use std::ops::Range;
+
+use crate::frame::{RowNumbers, Rows, RowsMut};
+use crate::simd::{Backend, dispatch};
+use taps::{Grid, Scale};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Method {
+    Area,
+    Linear,
+    Nearest,
+}
+
+/// Supplies the source rows that a resize asked for, numbered from 0.
+pub(crate) trait RowSource {
+    /// How many rows can be asked for at once and still be in the cache when they are read.
+    fn strip_rows(&self) -> usize;
+    /// Within a frame, a strip never starts before the previous one.
+    fn rows(&mut self, strip: Range<usize>) -> Rows<'_>;
+}
+
+pub(crate) trait Resampler: Send {
+    /// Writes output rows `strip` to `out`.
+    fn run(&mut self, source: &mut dyn RowSource, strip: Range<usize>, out: RowsMut);
+}
+
+/// A resize, of which only some output rows and columns may be wanted.
+pub(crate) struct Request<'a> {
+    pub method: Method,
+    /// Height and width.
+    pub from: [usize; 2],
+    pub to: [usize; 2],
+    pub rows: &'a [usize],
+    pub columns: &'a [usize],
+    /// The channels in the rows that are handed over.
+    pub channels: usize,
+    /// The channels of the whole frame, which are more if its planes come one at a time.
+    pub frame_channels: usize,
+}
+
+pub(crate) struct Resize {
+    pub resampler: Box<dyn Resampler>,
+    /// The part of the source that the wanted outputs depend on.
+    pub source_rows: RowNumbers,
+    pub source_columns: Range<usize>,
+    /// Shorter rows, in or out, must be padded to this many bytes.
+    pub min_row_bytes: usize,
+}
+
+pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
+    let [y, x] = [0, 1].map(|axis| Scale::new(request.from[axis], request.to[axis]));
+    let factors = y.whole_factor().zip(x.whole_factor());
+    let min_row_bytes = if request.method == Method::Nearest { 1 } else { backend.vector_bytes() };
+    macro_rules! resize {
+        ($row_taps:expr, $column_taps:expr, $build:expr) => {{
+            let (grid, source_rows, source_columns) =
+                Grid::new(request, min_row_bytes, $row_taps, $column_taps);
+            Resize { resampler: $build(grid), source_rows, source_columns, min_row_bytes }
+        }};
+    }
+    match (request.method, factors) {
+        (Method::Nearest, _) => {
+            resize!(|d| y.nearest(d), |d| x.nearest(d), |grid| nearest::plan(backend, grid))
+        }
+        (Method::Area, Some((tall, wide))) | (Method::Linear, Some((tall @ 2, wide @ 2))) => {
+            let block = block::Block::new(tall, wide, request.frame_channels);
+            resize!(|d| taps::block(tall, d), |d| taps::block(wide, d), |grid| block::plan(
+                backend, block, grid
+            ))
+        }
+        (Method::Area, None) if !y.grows() && !x.grows() => {
+            resize!(|d| y.area(d), |d| x.area(d), |grid| dispatch!(
+                backend,
+                simd => area_integer::for_fractions(simd, grid, [y.denominator(), x.denominator()]),
+                portable => area::plan(grid),
+            ))
+        }
+        (Method::Area, None) => resize!(
+            |d| y.two_taps(y.growing_area_position(d)),
+            |d| x.two_taps(x.snap_to_border(x.growing_area_position(d))),
+            |grid| linear::plan(backend, grid)
+        ),
+        (Method::Linear, _) => resize!(
+            |d| y.two_taps(y.linear_position(d)),
+            |d| x.two_taps(x.snap_to_border(x.linear_position(d))),
+            |grid| linear::plan(backend, grid)
+        ),
+    }
+}

@@ -1,0 +1,119 @@
+//! x86-64 with AVX2: 32 bytes, as two windows of 16.
+
+use std::arch::x86_64::*;
+
+use super::Simd;
+
+type V = __m256i;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Avx2(());
+
+impl Avx2 {
+    pub(super) fn detect() -> Option<Self> {
+        is_x86_feature_detected!("avx2").then_some(Self(()))
+    }
+}
+
+impl Simd for Avx2 {
+    type Vector = V;
+    const BYTES: usize = 32;
+    const WINDOW: usize = 16;
+
+    #[inline(always)]
+    fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2")]
+        fn enabled<R>(kernel: impl FnOnce() -> R) -> R {
+            kernel()
+        }
+        // SAFETY: `self` proves that the CPU has AVX2.
+        unsafe { enabled(kernel) }
+    }
+
+    /// A shuffle reaches 16 entries, and gives zero for an index with its top bit set. Stepping
+    /// the index down by 16 therefore hits every row of a half-table up to the index's own, so
+    /// each row is stored as its difference from the one before, and the hits are XORed.
+    fn prepare_table(self, table: &[u8; 256]) -> [u8; 256] {
+        std::array::from_fn(|i| if i % 128 < 16 { table[i] } else { table[i] ^ table[i - 16] })
+    }
+
+    intrinsics! {
+        fn look_up(prepared: &[u8; 256], indices: V) -> V {
+            let mut stepped = _mm256_and_si256(indices, _mm256_set1_epi8(0x7f));
+            let mut halves = [_mm256_setzero_si256(); 2];
+            for row in 0..8 {
+                for (half, found) in halves.iter_mut().enumerate() {
+                    let entries = _mm_loadu_si128(prepared[128 * half + 16 * row..][..16].as_ptr().cast());
+                    let hits = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), stepped);
+                    *found = _mm256_xor_si256(*found, hits);
+                }
+                stepped = _mm256_sub_epi8(stepped, _mm256_set1_epi8(16));
+            }
+            _mm256_blendv_epi8(halves[0], halves[1], indices)
+        }
+
+        fn load(bytes: &[u8]) -> V { _mm256_loadu_si256(bytes[..32].as_ptr().cast()) }
+        fn load_windows(bytes: &[u8], starts: [usize; 2]) -> V {
+            let (first, second) = (&bytes[starts[0]..][..16], &bytes[starts[1]..][..16]);
+            _mm256_loadu2_m128i(second.as_ptr().cast(), first.as_ptr().cast())
+        }
+        fn store(v: V, out: &mut [u8]) -> () { _mm256_storeu_si256(out[..32].as_mut_ptr().cast(), v) }
+        fn store_first_half(v: V, out: &mut [u8]) -> () {
+            _mm_storeu_si128(out[..16].as_mut_ptr().cast(), _mm256_castsi256_si128(v))
+        }
+        fn store_second_half(v: V, out: &mut [u8]) -> () {
+            _mm_storeu_si128(out[..16].as_mut_ptr().cast(), _mm256_extracti128_si256::<1>(v))
+        }
+        fn splat_u32(value: u32) -> V { _mm256_set1_epi32(value as i32) }
+
+        fn pick(v: V, picks: V) -> V { _mm256_shuffle_epi8(v, picks) }
+        fn or(a: V, b: V) -> V { _mm256_or_si256(a, b) }
+        fn equal_bytes(a: V, b: V) -> u64 { u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b)) as u32) }
+
+        fn dot_u8(v: V, weights: V) -> V { _mm256_maddubs_epi16(v, weights) }
+        fn dot_i16(v: V, weights: V) -> V { _mm256_madd_epi16(v, weights) }
+        fn weigh_u8(a: V, b: V, weights: [u8; 2]) -> [V; 2] {
+            let weights = _mm256_set1_epi16(i16::from_le_bytes(weights));
+            let (low, high) = (_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b));
+            [_mm256_maddubs_epi16(low, weights), _mm256_maddubs_epi16(high, weights)]
+        }
+        fn order_weighed(sums: [V; 2]) -> [V; 2] {
+            let [low, high] = sums;
+            [_mm256_permute2x128_si256::<0x20>(low, high), _mm256_permute2x128_si256::<0x31>(low, high)]
+        }
+
+        fn add_u16(a: V, b: V) -> V { _mm256_add_epi16(a, b) }
+        fn sub_u16(a: V, b: V) -> V { _mm256_sub_epi16(a, b) }
+        fn mul_low_u16(a: V, b: V) -> V { _mm256_mullo_epi16(a, b) }
+        fn mul_high_u16(a: V, b: V) -> V { _mm256_mulhi_epu16(a, b) }
+        fn round_shift_u16(v: V, bits: i32) -> V { _mm256_mulhrs_epi16(v, _mm256_set1_epi16(1 << (15 - bits))) }
+        fn add_u32(a: V, b: V) -> V { _mm256_add_epi32(a, b) }
+        fn shift_u32(v: V, bits: i32) -> V { _mm256_srl_epi32(v, _mm_cvtsi32_si128(bits)) }
+
+        fn pack_u32(a: V, b: V) -> V { _mm256_packus_epi32(a, b) }
+        fn bytes_of_packed(a: V, b: V) -> V {
+            _mm256_permutevar8x32_epi32(_mm256_packus_epi16(a, b), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
+        }
+
+        fn i32_to_f32(v: V) -> V { _mm256_castps_si256(_mm256_cvtepi32_ps(v)) }
+        fn add_f32(a: V, b: V) -> V {
+            _mm256_castps_si256(_mm256_add_ps(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b)))
+        }
+        fn mul_f32(a: V, b: V) -> V {
+            _mm256_castps_si256(_mm256_mul_ps(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b)))
+        }
+        fn round_f32(v: V) -> V { _mm256_cvtps_epi32(_mm256_castsi256_ps(v)) }
+        fn truncate_f32(v: V) -> V { _mm256_cvttps_epi32(_mm256_castsi256_ps(v)) }
+
+        fn weigh_in_f64(rgb: [V; 3], weights: [f64; 3]) -> V {
+            let mut sums = [_mm256_set1_pd(-0.0); 2];
+            for (v, weight) in rgb.into_iter().zip(weights) {
+                let halves = [_mm256_castsi256_si128(v), _mm256_extracti128_si256::<1>(v)];
+                for (sum, half) in sums.iter_mut().zip(halves) {
+                    *sum = _mm256_add_pd(*sum, _mm256_mul_pd(_mm256_cvtepi32_pd(half), _mm256_set1_pd(weight)));
+                }
+            }
+            _mm256_setr_m128i(_mm256_cvttpd_epi32(sums[0]), _mm256_cvttpd_epi32(sums[1]))
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! x86-64 with AVX-512 and its byte permutes (Ice Lake, Zen 4 and later): one window of 64 bytes.
+
+use std::arch::x86_64::*;
+
+use super::Simd;
+
+type V = __m512i;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Avx512(());
+
+impl Avx512 {
+    pub(super) fn detect() -> Option<Self> {
+        let present = is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512vl")
+            && is_x86_feature_detected!("avx512vbmi");
+        present.then_some(Self(()))
+    }
+}
+
+impl Simd for Avx512 {
+    type Vector = V;
+    const BYTES: usize = 64;
+    const WINDOW: usize = 64;
+
+    #[inline(always)]
+    fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi")]
+        fn enabled<R>(kernel: impl FnOnce() -> R) -> R {
+            kernel()
+        }
+        // SAFETY: `self` proves that the CPU has these five features.
+        unsafe { enabled(kernel) }
+    }
+
+    #[inline(always)]
+    fn load_windows(self, bytes: &[u8], starts: [usize; 2]) -> V {
+        self.load(&bytes[starts[0]..])
+    }
+
+    intrinsics! {
+        fn look_up(prepared: &[u8; 256], indices: V) -> V {
+            let mut halves = [_mm512_setzero_si512(); 2];
+            for (found, entries) in halves.iter_mut().zip(prepared.as_chunks::<128>().0) {
+                let first = _mm512_loadu_si512(entries[..64].as_ptr().cast());
+                let second = _mm512_loadu_si512(entries[64..].as_ptr().cast());
+                *found = _mm512_permutex2var_epi8(first, indices, second);
+            }
+            _mm512_mask_blend_epi8(_mm512_movepi8_mask(indices), halves[0], halves[1])
+        }
+
+        fn load(bytes: &[u8]) -> V { _mm512_loadu_si512(bytes[..64].as_ptr().cast()) }
+        fn store(v: V, out: &mut [u8]) -> () { _mm512_storeu_si512(out[..64].as_mut_ptr().cast(), v) }
+        fn store_first_half(v: V, out: &mut [u8]) -> () {
+            _mm256_storeu_si256(out[..32].as_mut_ptr().cast(), _mm512_castsi512_si256(v))
+        }
+        fn store_second_half(v: V, out: &mut [u8]) -> () {
+            _mm256_storeu_si256(out[..32].as_mut_ptr().cast(), _mm512_extracti64x4_epi64::<1>(v))
+        }
+        fn splat_u32(value: u32) -> V { _mm512_set1_epi32(value as i32) }
+
+        fn pick(v: V, picks: V) -> V { _mm512_maskz_permutexvar_epi8(!_mm512_movepi8_mask(picks), picks, v) }
+        fn or(a: V, b: V) -> V { _mm512_or_si512(a, b) }
+        fn equal_bytes(a: V, b: V) -> u64 { _mm512_cmpeq_epi8_mask(a, b) }
+
+        fn dot_u8(v: V, weights: V) -> V { _mm512_maddubs_epi16(v, weights) }
+        fn dot_i16(v: V, weights: V) -> V { _mm512_madd_epi16(v, weights) }
+        fn weigh_u8(a: V, b: V, weights: [u8; 2]) -> [V; 2] {
+            let weights = _mm512_set1_epi16(i16::from_le_bytes(weights));
+            let (low, high) = (_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b));
+            [_mm512_maddubs_epi16(low, weights), _mm512_maddubs_epi16(high, weights)]
+        }
+        fn order_weighed(sums: [V; 2]) -> [V; 2] {
+            let [low, high] = sums;
+            [
+                _mm512_permutex2var_epi64(low, _mm512_setr_epi64(0, 1, 8, 9, 2, 3, 10, 11), high),
+                _mm512_permutex2var_epi64(low, _mm512_setr_epi64(4, 5, 12, 13, 6, 7, 14, 15), high),
+            ]
+        }
+
+        fn add_u16(a: V, b: V) -> V { _mm512_add_epi16(a, b) }
+        fn sub_u16(a: V, b: V) -> V { _mm512_sub_epi16(a, b) }
+        fn mul_low_u16(a: V, b: V) -> V { _mm512_mullo_epi16(a, b) }
+        fn mul_high_u16(a: V, b: V) -> V { _mm512_mulhi_epu16(a, b) }
+        fn round_shift_u16(v: V, bits: i32) -> V { _mm512_mulhrs_epi16(v, _mm512_set1_epi16(1 << (15 - bits))) }
+        fn add_u32(a: V, b: V) -> V { _mm512_add_epi32(a, b) }
+        fn shift_u32(v: V, bits: i32) -> V { _mm512_srl_epi32(v, _mm_cvtsi32_si128(bits)) }
+
+        fn pack_u32(a: V, b: V) -> V { _mm512_packus_epi32(a, b) }
+        fn bytes_of_packed(a: V, b: V) -> V {
+            let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+            _mm512_permutexvar_epi32(order, _mm512_packus_epi16(a, b))
+        }
+
+        fn i32_to_f32(v: V) -> V { _mm512_castps_si512(_mm512_cvtepi32_ps(v)) }
+        fn add_f32(a: V, b: V) -> V {
+            _mm512_castps_si512(_mm512_add_ps(_mm512_castsi512_ps(a), _mm512_castsi512_ps(b)))
+        }
+        fn mul_f32(a: V, b: V) -> V {
+            _mm512_castps_si512(_mm512_mul_ps(_mm512_castsi512_ps(a), _mm512_castsi512_ps(b)))
+        }
+        fn round_f32(v: V) -> V { _mm512_cvtps_epi32(_mm512_castsi512_ps(v)) }
+        fn truncate_f32(v: V) -> V { _mm512_cvttps_epi32(_mm512_castsi512_ps(v)) }
+
+        fn weigh_in_f64(rgb: [V; 3], weights: [f64; 3]) -> V {
+            let mut sums = [_mm512_set1_pd(-0.0); 2];
+            for (v, weight) in rgb.into_iter().zip(weights) {
+                let halves = [_mm512_castsi512_si256(v), _mm512_extracti64x4_epi64::<1>(v)];
+                for (sum, half) in sums.iter_mut().zip(halves) {
+                    *sum = _mm512_add_pd(*sum, _mm512_mul_pd(_mm512_cvtepi32_pd(half), _mm512_set1_pd(weight)));
+                }
+            }
+            let first = _mm512_castsi256_si512(_mm512_cvttpd_epi32(sums[0]));
+            _mm512_inserti64x4::<1>(first, _mm512_cvttpd_epi32(sums[1]))
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The vector operations that kernels are written over, and the CPUs that provide them.
+//!
+//! Only CPU detection makes a token such as `Avx2`, so holding one proves that its
+//! instructions can run. Vectors are untyped bits; each method names the lanes that it sees.
+
+/// Implements trait methods that are a single expression of intrinsics.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! intrinsics {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*) => {$(
+        #[inline(always)]
+        fn $name(self, $($argument: $type),*) -> $result {
+            // SAFETY: `self` proves the CPU features. A body that touches memory first cuts
+            // its slice to the bytes that it accesses, which checks the bounds.
+            unsafe { $body }
+        }
+    )*};
+}
+
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod avx512;
+mod backend;
+#[cfg(target_arch = "aarch64")]
+#[allow(unsafe_code)]
+mod neon;
+mod windows;
+
+pub use backend::Backend;
+pub(crate) use backend::dispatch;
+pub(crate) use windows::{Format, Term, Windows, unrolled};
+
+/// The widest vector of any back end, in bytes.
+pub(crate) const MAX_BYTES: usize = 64;
+/// An index for [`Simd::pick`] that gives zero.
+pub(crate) const PICK_ZERO: u8 = 0x80;
+
+pub(crate) trait Simd: Copy + Send + 'static {
+    type Vector: Copy + Send;
+    /// The bytes in a vector.
+    const BYTES: usize;
+    /// The bytes that [`Self::pick`] can reach across. A vector holds one or two such windows.
+    const WINDOW: usize;
+
+    /// Compiles `kernel` with this back end's instructions. It and all that it calls must be
+    /// `#[inline(always)]`, or their vector operations silently become function calls.
+    fn run<R>(self, kernel: impl FnOnce() -> R) -> R;
+
+    fn load(self, bytes: &[u8]) -> Self::Vector;
+    /// Fills each window from its own place in `bytes`.
+    fn load_windows(self, bytes: &[u8], starts: [usize; 2]) -> Self::Vector;
+    fn store(self, v: Self::Vector, out: &mut [u8]);
+    fn store_first_half(self, v: Self::Vector, out: &mut [u8]);
+    fn store_second_half(self, v: Self::Vector, out: &mut [u8]);
+    fn splat_u32(self, value: u32) -> Self::Vector;
+
+    /// Each byte becomes the one in its window that `picks` names, or zero for [`PICK_ZERO`].
+    fn pick(self, v: Self::Vector, picks: Self::Vector) -> Self::Vector;
+    fn or(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// One bit for each byte that is equal in both.
+    fn equal_bytes(self, a: Self::Vector, b: Self::Vector) -> u64;
+
+    /// Puts a table into the form that [`Self::look_up`] wants.
+    fn prepare_table(self, table: &[u8; 256]) -> [u8; 256] {
+        *table
+    }
+    fn look_up(self, prepared: &[u8; 256], indices: Self::Vector) -> Self::Vector;
+
+    /// Sums neighbouring products of bytes into u16. Two weights add up to at most 128, each
+    /// being at most 127.
+    fn dot_u8(self, v: Self::Vector, weights: Self::Vector) -> Self::Vector;
+    /// Sums neighbouring products of i16 into i32.
+    fn dot_i16(self, v: Self::Vector, weights: Self::Vector) -> Self::Vector;
+    /// `a * weights[0] + b * weights[1]` for each byte, as u16, with the limits of
+    /// [`Self::dot_u8`]. The lanes are in an order that [`Self::order_weighed`] undoes.
+    fn weigh_u8(self, a: Self::Vector, b: Self::Vector, weights: [u8; 2]) -> [Self::Vector; 2];
+    fn order_weighed(self, sums: [Self::Vector; 2]) -> [Self::Vector; 2];
+
+    fn add_u16(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn sub_u16(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn mul_low_u16(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn mul_high_u16(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// `(v + 2^(bits - 1)) >> bits`, for lanes below 2^15.
+    fn round_shift_u16(self, v: Self::Vector, bits: i32) -> Self::Vector;
+    fn add_u32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn shift_u32(self, v: Self::Vector, bits: i32) -> Self::Vector;
+
+    /// Narrows u32 below 2^16 to u16, in an order that [`Self::bytes_of_packed`] undoes.
+    fn pack_u32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// Narrows two results of [`Self::pack_u32`], below 2^15, to bytes in their first order.
+    /// It saturates at 255.
+    fn bytes_of_packed(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+
+    fn i32_to_f32(self, v: Self::Vector) -> Self::Vector;
+    fn add_f32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn mul_f32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// To the nearest i32, ties to even.
+    fn round_f32(self, v: Self::Vector) -> Self::Vector;
+    fn truncate_f32(self, v: Self::Vector) -> Self::Vector;
+
+    /// `trunc((r * kr + g * kg) + b * kb)` for i32 lanes, computed in f64.
+    fn weigh_in_f64(self, rgb: [Self::Vector; 3], weights: [f64; 3]) -> Self::Vector;
+
+    #[inline(always)]
+    fn splat_u16(self, value: u16) -> Self::Vector {
+        self.splat_u32(u32::from(value) * 0x1_0001)
+    }
+
+    #[inline(always)]
+    fn splat_u8(self, value: u8) -> Self::Vector {
+        self.splat_u32(u32::from(value) * 0x101_0101)
+    }
+
+    #[inline(always)]
+    fn splat_f32(self, value: f32) -> Self::Vector {
+        self.splat_u32(value.to_bits())
+    }
+
+    /// Narrows four vectors of u32, below 2^15, to one of bytes.
+    #[inline(always)]
+    fn bytes_of_u32(self, [a, b, c, d]: [Self::Vector; 4]) -> Self::Vector {
+        self.bytes_of_packed(self.pack_u32(a, b), self.pack_u32(c, d))
+    }
+}
+
+/// Where blocks of `size` start so as to cover `len >= size`. The last may overlap the one
+/// before, so that nothing past the end is touched.
+#[inline(always)]
+pub(crate) fn block_starts(len: usize, size: usize) -> impl Iterator<Item = usize> + Clone {
+    let last = len.checked_sub(size).expect("rows are at least one block long");
+    (0..len.div_ceil(size)).map(move |block| (block * size).min(last))
+}
