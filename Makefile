@@ -45,7 +45,7 @@ bench: build $(VENV)/.group-bench
 	"$(bin)/python" -m benches
 
 ray-example: build $(VENV)/.group-ray
-	"$(bin)/python" examples/ray_rollouts.py
+	examples/ray_offline.sh "$(bin)/python" examples/ray_rollouts.py
 
 fuzz:
 	cargo fuzz --version || cargo install --locked cargo-fuzz
