@@ -95,9 +95,9 @@ class _Match:
             return f"DIFFERENT. {self.difference}"
         if self._rounded_pixels:
             return (
-                f"identical over {self.steps:,} steps, but for {self._rounded_pixels:,} pixels that "
-                "differ by 1.\nThat is expected on ARM, where OpenCV's resize rounds otherwise "
-                "than on x86-64. framewarp gives the x86-64 bytes on every CPU."
+                f"identical over {self.steps:,} steps, but for {self._rounded_pixels:,} pixels "
+                "that differ by 1.\nThat is expected on ARM, where OpenCV's resize rounds "
+                "otherwise than on x86-64. framewarp gives the x86-64 bytes on every CPU."
             )
         return f"identical over {self.steps:,} steps (observations, rewards, flags and infos)."
 

@@ -30,7 +30,7 @@ class MaxAndSkipEnv(MaxAndSkip, RecordConstructorArgs):
 
 
 class WarpFrame(gym.ObservationWrapper[Any, Any, Any], RecordConstructorArgs):
-    """OpenCV's gray, then an area resize. The width comes first; the shape is (height, width, 1)."""
+    """OpenCV's gray, then an area resize. The width comes first. Gives (height, width, 1)."""
 
     def __init__(self, env: gym.Env[Any, Any], width: int = 84, height: int = 84) -> None:
         RecordConstructorArgs.__init__(self, width=width, height=height)
