@@ -10,6 +10,7 @@ __all__ = [
     "all_known",
     "available_backends",
     "backend",
+    "blur_sample",
     "crop",
     "downsample",
     "grayscale",
@@ -17,8 +18,10 @@ __all__ = [
     "max_pool",
     "noise_lines",
     "pad",
+    "png_size",
     "resize",
     "to_float",
+    "warp_pngs",
 ]
 
 class _Tensor(Protocol):
@@ -46,6 +49,11 @@ __version__: str
 def backend() -> Literal["avx512", "avx2", "neon", "portable"]: ...
 def available_backends() -> list[str]: ...
 def all_known(indices: NDArray[np.uint8], known: NDArray[np.uint8]) -> bool: ...
+def png_size(path: str) -> tuple[int, int]: ...
+def warp_pngs(
+    pipeline: Pipeline, paths: list[str], previous: list[str] | None, size: tuple[int, int]
+) -> NDArray[Any]: ...
+def blur_sample(frames: NDArray[np.uint8], out: NDArray[np.float32]) -> None: ...
 def grayscale(
     frames: _Array,
     *,

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod array;
+mod datasets;
 mod functions;
 mod pipeline;
 mod run;
@@ -67,6 +68,8 @@ fn all_known(indices: &Bound<PyAny>, known: &Bound<PyAny>) -> PyResult<bool> {
 mod _native {
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use super::datasets::{blur_sample, png_size, warp_pngs};
     #[pymodule_export]
     use super::functions::{
         crop, downsample, grayscale, lookup, max_pool, noise_lines, pad, resize, to_float,

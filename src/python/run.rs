@@ -52,7 +52,7 @@ pub fn run<'py>(
 
 /// For each noise line, where it starts in each frame.
 #[inline]
-fn draw_lines(py: Python, call: &Call, rng: Optional) -> PyResult<Vec<Vec<u16>>> {
+pub fn draw_lines(py: Python, call: &Call, rng: Optional) -> PyResult<Vec<Vec<u16>>> {
     let groups = call.line_choices();
     if groups.is_empty() {
         return Ok(Vec::new());
