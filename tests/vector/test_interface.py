@@ -35,7 +35,7 @@ def test_attributes(envs):
         *("num_envs", "metadata", "render_mode", "autoreset_mode", "copy", "env_fns", "closed"),
     ):
         assert getattr(envs, name) == getattr(theirs, name)
-    assert "autoreset_mode" not in Toy.metadata
+    assert envs.metadata is not Toy.metadata
     assert_same(envs.render(), theirs.render())
 
 
