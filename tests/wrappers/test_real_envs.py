@@ -87,7 +87,8 @@ def test_a_pipeline_on_one_key_of_vizdooms_dict_then_a_stack():
 def test_check_env_passes_as_it_does_for_gymnasiums(make):
     for module in (gym.wrappers, wrappers):
         with CHAINS["gray, resize, stack"](module, make()) as env:
-            check_env(env, skip_render_check=True)
+            # The close check rebuilds the env, which fails for AddRenderObservation in release 1.1.
+            check_env(env, skip_render_check=True, skip_close_check=make is cart_pole)
 
 
 def test_the_spec_of_a_chain_on_atari_rebuilds_it():
