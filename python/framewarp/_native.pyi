@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 __all__ = [
+    "Inflater",
     "Pipeline",
     "__version__",
     "all_known",
@@ -107,6 +108,11 @@ def noise_lines(
     out: _Array | None = None,
 ) -> NDArray[Any]: ...
 def to_float(frames: _Array, *, out: _Array | None = None) -> NDArray[np.float32]: ...
+
+@final
+class Inflater:
+    def __new__(cls, path: str, start: int, size: int, crc: int) -> Inflater: ...
+    def read(self, count: int, /) -> bytes: ...
 
 @final
 class Pipeline:

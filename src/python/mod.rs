@@ -4,6 +4,7 @@ mod arguments;
 mod array;
 mod datasets;
 mod functions;
+mod inflate;
 mod pipeline;
 mod run;
 mod steps;
@@ -74,6 +75,8 @@ mod _native {
     use super::functions::{
         crop, downsample, grayscale, lookup, max_pool, noise_lines, pad, resize, to_float,
     };
+    #[pymodule_export]
+    use super::inflate::Inflater;
     #[pymodule_export]
     use super::{all_known, available_backends, backend, pipeline::Pipeline};
 

@@ -1,15 +1,17 @@
 """One array of an `.npz` file, read in pieces. Nothing is unpickled or allocated unchecked."""
 
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from framewarp._native import Inflater
 from framewarp.datasets._npy import read_header
 
 MAX_ARRAY_BYTES = 16 << 30
@@ -18,6 +20,8 @@ MAX_ARRAY_BYTES = 16 << 30
 _PIECE_BYTES = 1 << 19
 #: The most that the deflate format can expand.
 _MAX_EXPANSION = 1032
+#: A zip entry's fixed header. It ends with the lengths of the two fields that precede the data.
+_ENTRY_HEADER = struct.Struct("<26xHH")
 
 
 class CorruptFileError(ValueError):
@@ -57,7 +61,7 @@ class StoredArray:
             return
         item_size = self._header.data_size // length
         step = max(1, _PIECE_BYTES // item_size)
-        with self._archive() as archive, archive.open(self._member) as file:
+        with self._stream() as file:
             file.read(self._header.size)
             for start in range(0, length, step):
                 count = min(step, length - start)
@@ -75,6 +79,19 @@ class StoredArray:
                 f"{self.path} is corrupt: the shape {self.shape} of {self.key!r} "
                 "does not fit the size of its data"
             )
+
+    @contextmanager
+    def _stream(self) -> Iterator[IO[bytes] | Inflater]:
+        member = self._member
+        with self._archive() as archive, archive.open(member) as file:
+            if member.compress_type != zipfile.ZIP_DEFLATED:
+                yield file
+                return
+            with self.path.open("rb") as raw:
+                raw.seek(member.header_offset)
+                name_and_extra = sum(_ENTRY_HEADER.unpack(raw.read(_ENTRY_HEADER.size)))
+            start = member.header_offset + _ENTRY_HEADER.size + name_and_extra
+            yield Inflater(str(self.path), start, member.file_size, member.CRC)
 
     @contextmanager
     def _archive(self) -> Iterator[zipfile.ZipFile]:
