@@ -47,16 +47,17 @@ class Call:
     def one_by_one(self, **options):
         """The same steps through the functions. `options` go to each of them."""
         arrays, layout, rng = self.inputs, self.layout, self.rng()
-        with_channels = "CHW" if layout == "CHW" else "HWC"
         for name, arguments in self.steps:
             if name == "max_pool":
                 arrays = [fw.max_pool(*arrays, **options)]
             elif name == "channels_first":
                 arrays = [np.moveaxis(_as_hwc(array, layout), -1, -3) for array in arrays]
-                layout = with_channels = "CHW"
+                layout = "CHW"
             elif name == "lookup" and arguments["table"].ndim == 2:
-                arrays = [fw.lookup(_as_hwc(a, layout)[..., 0], **arguments) for a in arrays]
-                layout = with_channels
+                arrays = [
+                    fw.lookup(_as_hwc(a, layout)[..., 0], **arguments, **options) for a in arrays
+                ]
+                layout = "CHW" if layout == "CHW" else "HWC"
                 arrays = [np.moveaxis(a, -1, -3) if layout == "CHW" else a for a in arrays]
             else:
                 extra = {} if name in ("lookup", "to_float") else {"layout": layout}
@@ -76,7 +77,7 @@ def _as_hwc(array, layout):
 def _accepts(name, channels, earlier):
     if "to_float" in earlier and name not in _ON_FLOATS:
         return False
-    if name in ("max_pool", "channels_first"):
+    if name == "max_pool":
         return name not in earlier
     return channels in {"grayscale": (3, 4), "noise_lines": (1, 3, 4)}.get(name, (channels,))
 
@@ -153,5 +154,5 @@ def calls(draw, names=STEPS, min_steps=1, max_steps=6, batches=None):
 def single_calls(name):
     """One function's call, in the layout that the function itself gives back."""
     return calls([name], max_steps=1).filter(
-        lambda call: name != "lookup" or call.steps[0][1]["table"].ndim == 1
+        lambda call: name != "lookup" or call.steps[0][1]["table"].ndim == 1 or call.layout != "CHW"
     )

@@ -140,8 +140,8 @@ def expected(steps, inputs, layout, rng=None):
             frames = [noise_lines(frame, rng, **arguments) for frame in frames]
         else:
             frames = [_OPERATIONS[name](frame, **arguments) for frame in frames]
-        if name == "grayscale":
-            has_channel_axis = arguments.get("keep_dim", False)
+        if name == "grayscale" and not arguments.get("keep_dim"):
+            has_channel_axis = channels_first = False
         elif name == "lookup" and arguments["table"].ndim == 2:
             has_channel_axis = True
 

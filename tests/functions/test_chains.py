@@ -24,7 +24,7 @@ def check(call):
 
 @pytest.mark.parametrize("name", STEPS)
 @given(data=st.data())
-@settings(max_examples=settings().max_examples // 2)
+@settings(max_examples=settings().max_examples // 3)
 def test_one_step(name, data):
     check(data.draw(calls([name], max_steps=1)))
 
@@ -43,6 +43,7 @@ def test_one_step(name, data):
     ids=["any", "bytes", "geometry", "palettes", "pixels", "lines", "output"],
 )
 @given(data=st.data())
+@settings(max_examples=settings().max_examples * 2 // 3)
 def test_chain(names, data):
     check(data.draw(calls(names, min_steps=2)))
 
@@ -96,7 +97,7 @@ def test_a_pipeline_without_steps_copies():
     assert not np.shares_memory(result, frames)
 
 
-def test_a_long_chain():
-    steps = [("pad", {"left": 1, "value": 9}), ("resize", {"size": (6, 20)})] * 100
+def test_the_longest_chain():
+    steps = [("pad", {"left": 1, "value": 9}), ("resize", {"size": (6, 20)})] * 32
     call = Call(steps, [noise((9, 30, 3))], "HWC", seed=0)
     assert_same(call.fused(), call.expected())

@@ -61,13 +61,14 @@ WRONG_TYPES = {
     "P.to_float().to_float()(RGB)": "to_float",
     "P.max_pool()(RGB)": "max_pool two",
     "P.grayscale()(RGB, RGB)": "max_pool",
+    "fw.noise_lines(RGB, 'both', rng='seven')": "rng seven RandomState",
     "P(RGB, threads=1.5)": "threads",
 }
 WRONG_VALUES = {
     "fw.resize(noise((4, 20, 30)), (7, 9))": "layout 30 HW CHW",
     "fw.resize(noise((20, 30, 5)), (7, 9))": "layout 5",
     "fw.crop(noise((4, 20, 30)), 0, 0, 1, 1)": "layout",
-    "P.output_shape((4, 20, 30))": "layout",
+    "P.downsample(2).output_shape((4, 20, 30))": "layout",
     "fw.resize(noise(30), (7, 9))": "frames 30",
     "fw.resize(GRAY, (7, 9), layout='CHW')": "CHW 20 30",
     "fw.resize(RGB, (7, 9), layout='NHWC')": "layout NHWC HW HWC CHW",
@@ -113,6 +114,7 @@ WRONG_VALUES = {
     "fw.resize(RGB, (7, 9), out=read_only(7, 9, 3))": "out read-only",
     "fw.max_pool(GRAY, GRAY, out=zeros(20, 30))": "out",
     "fw.to_float(GRAY, out=as_strided(FLOATS.copy(), (20, 30), (0, 4)))": "out",
+    "fw.noise_lines(RGB, 'both', rng=-1)": "rng -1",
     "P(RGB, threads=0)": "threads 0",
     "P(RGB, threads=-1)": "threads -1",
     "P.output_shape((20, -30))": "shape -30",
@@ -131,6 +133,8 @@ PAST_THE_LIMITS = {
     "fw.pad(RGB, left=2**63, right=2**63)": "left",
     "fw.crop(RGB, 2**63 - 1, 0, 2**63 - 1, 1)": "top",
     "P.pad(top=16000).pad(top=16000).resize((7, 9))(RGB)": "16384",
+    "P(RGB, threads=1025)": "threads 1025 1024",
+    "[p := P, *((p := p.downsample(1)) for _ in range(65))]": "steps 64",
     "P.output_shape((16385, 2))": "16385 16384",
 }
 

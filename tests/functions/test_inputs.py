@@ -37,6 +37,11 @@ def test_layout_names_the_trailing_axes(shape, layout, result):
     assert fw.resize(noise(shape), (7, 9), layout=layout).shape == result
 
 
+def test_a_pipeline_of_element_wise_steps_needs_no_layout():
+    a, b = noise((2, 4, 20, 30))
+    assert_same(fw.Pipeline().max_pool().to_float()(a, b), oracles.to_float(np.maximum(a, b)))
+
+
 @pytest.mark.parametrize("channels", [1, 2, 3, 4, 5])
 @pytest.mark.parametrize("method", ["area", "linear"])
 def test_chw_is_the_transposed_hwc_result_where_rounding_depends_on_channels(channels, method):

@@ -64,9 +64,8 @@ MEASURE = """
     check("two resizes", lambda out: grow_then_shrink(frame[:99, :99], out=out), 84, 84, 3)
     """,
         """
-    def many_shapes(out):
-        warp = fw.Pipeline().resize((84, 84))
-        for width in range(100, 2100):
+    def resize_each(widths, out):
+        for width in widths:
             warp(array(90, width), out=out)
             fw.resize(array(90, width), (84, 84), out=out)
 
@@ -75,7 +74,9 @@ MEASURE = """
         for _ in range(50_000):
             fw.to_float(fw.grayscale(fw.crop(frame, 0, 0, 20, 20)))
 
-    check("many shapes", many_shapes, 84, 84)
+    warp = fw.Pipeline().resize((84, 84))
+    resize_each(range(1200, 1100, -1), None)  # As many plans as are ever kept.
+    check("many shapes", lambda out: resize_each(range(1100, 100, -1), out), 84, 84)
     check("many calls", many_calls, 1)
     """,
     ],

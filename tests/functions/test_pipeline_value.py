@@ -1,5 +1,6 @@
 """A Pipeline is a value: immutable, comparable, printable and storable."""
 
+import base64
 import copy
 import itertools
 import json
@@ -93,3 +94,38 @@ def test_copies_are_equal_and_give_the_same_bytes(call):
 def test_a_stored_step_that_this_release_lacks_is_named(name):
     with pytest.raises(ValueError, match=name):
         rebuild([(name, {})])
+
+
+# Written by framewarp 0.1.0. Never regenerate it: users have such files.
+STORED_PICKLE = """
+gASVrQMAAAAAAACMEGZyYW1ld2FycC5fc3RlcHOUjAdyZWJ1aWxklJOUXZQojAZsb29rdXCUfZSMBXRhYmxllF2UKEv/S/5L
+/Uv8S/tL+kv5S/hL90v2S/VL9EvzS/JL8UvwS+9L7kvtS+xL60vqS+lL6EvnS+ZL5UvkS+NL4kvhS+BL30veS91L3EvbS9pL
+2UvYS9dL1kvVS9RL00vSS9FL0EvPS85LzUvMS8tLykvJS8hLx0vGS8VLxEvDS8JLwUvAS79Lvku9S7xLu0u6S7lLuEu3S7ZL
+tUu0S7NLskuxS7BLr0uuS61LrEurS6pLqUuoS6dLpkulS6RLo0uiS6FLoEufS55LnUucS5tLmkuZS5hLl0uWS5VLlEuTS5JL
+kUuQS49LjkuNS4xLi0uKS4lLiEuHS4ZLhUuES4NLgkuBS4BLf0t+S31LfEt7S3pLeUt4S3dLdkt1S3RLc0tyS3FLcEtvS25L
+bUtsS2tLaktpS2hLZ0tmS2VLZEtjS2JLYUtgS19LXktdS1xLW0taS1lLWEtXS1ZLVUtUS1NLUktRS1BLT0tOS01LTEtLS0pL
+SUtIS0dLRktFS0RLQ0tCS0FLQEs/Sz5LPUs8SztLOks5SzhLN0s2SzVLNEszSzJLMUswSy9LLkstSyxLK0sqSylLKEsnSyZL
+JUskSyNLIkshSyBLH0seSx1LHEsbSxpLGUsYSxdLFksVSxRLE0sSSxFLEEsPSw5LDUsMSwtLCksJSwhLB0sGSwVLBEsDSwJL
+AUsAZXOGlIwIbWF4X3Bvb2yUfZSGlIwJZ3JheXNjYWxllH2UKIwHZm9ybXVsYZSMB2Zsb2F0MzKUjAVvcmRlcpSMA2JncpSM
+CGtlZXBfZGltlIh1hpSMBnJlc2l6ZZR9lCiMBHNpemWUSxRLHoaUjAZtZXRob2SUjAZsaW5lYXKUdYaUjANwYWSUfZQojAN0
+b3CUSwGMBmJvdHRvbZRLAowEbGVmdJRLA4wFcmlnaHSUSwSMBXZhbHVllEsFdYaUjARjcm9wlH2UKIwDdG9wlEsBjARsZWZ0
+lEsCjAZoZWlnaHSUSxKMBXdpZHRolEscdYaUjApkb3duc2FtcGxllH2UjARzdGVwlEsCSwOGlHOGlIwLbm9pc2VfbGluZXOU
+fZQojARraW5klIwEYm90aJSMBXdpZHRolEsCjAVjb2xvcpRLAUsCSwOHlHWGlIwOY2hhbm5lbHNfZmlyc3SUfZSGlIwIdG9f
+ZmxvYXSUfZSGlGWFlFKULg==
+"""
+
+
+def test_a_pickle_of_the_first_release_opens():
+    wanted = (
+        P.lookup(np.arange(256, dtype=np.uint8)[::-1])
+        .max_pool()
+        .grayscale(formula="float32", order="bgr", keep_dim=True)
+        .resize((20, 30), method="linear")
+        .pad(top=1, bottom=2, left=3, right=4, value=5)
+        .crop(1, 2, 18, 28)
+        .downsample((2, 3))
+        .noise_lines("both", width=2, color=(1, 2, 3))
+        .channels_first()
+        .to_float()
+    )
+    assert pickle.loads(base64.b64decode(STORED_PICKLE)) == wanted

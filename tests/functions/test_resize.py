@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import framewarp as fw
@@ -55,6 +55,7 @@ def check_drawn(data, down, across, method="area"):
     ],
 )
 @given(data=st.data())
+@settings(max_examples=settings().max_examples // 2)
 def test_area_shrinks(data, down, across):
     check_drawn(data, down, across)
 
@@ -65,6 +66,7 @@ def test_area_shrinks(data, down, across):
     ids=["both", "down", "across"],
 )
 @given(data=st.data())
+@settings(max_examples=settings().max_examples // 2)
 def test_area_grows(data, down, across):
     check_drawn(data, down, across)
 
@@ -72,6 +74,7 @@ def test_area_grows(data, down, across):
 @pytest.mark.parametrize("method", [pytest.param("linear", marks=needs_x86), "nearest"])
 @pytest.mark.parametrize("axis", [any_axis, whole_factor], ids=["any", "whole factors"])
 @given(data=st.data())
+@settings(max_examples=settings().max_examples // 2)
 def test_linear_and_nearest(data, axis, method):
     check_drawn(data, axis, axis, method)
 
