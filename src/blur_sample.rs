@@ -5,6 +5,8 @@
 //! `centre + sum(weight * (before + after - 2 * centre))`: flat areas then come out exact, and
 //! nothing leaves 0..=1.
 
+use std::ops::Range;
+
 use crate::simd::Backend;
 
 const CHANNELS: usize = 3;
@@ -34,6 +36,11 @@ impl Axis {
         }
     }
 
+    /// The positions that the blur at `centre` reads, mirrored ones included.
+    fn window(&self, centre: usize) -> Range<usize> {
+        centre.saturating_sub(self.weights.len())..self.length.min(centre + self.weights.len() + 1)
+    }
+
     /// Reflects a position into the axis without repeating the edge: -1 becomes 1.
     fn mirror(&self, position: isize) -> usize {
         let period = (2 * (self.length - 1)).max(1);
@@ -60,22 +67,36 @@ impl BlurSample {
         Self { rows: Axis::new(from.0, to.0), columns, line, blurred: vec![0.0; from.1 * CHANNELS] }
     }
 
-    /// Both frames are contiguous.
-    pub fn run(&mut self, backend: Backend, frame: &[u8], out: &mut [f32]) {
+    /// Resizes consecutive frames. They are packed, and `out` has room for as many.
+    pub fn run(&mut self, backend: Backend, frames: &[u8], out: &mut [f32]) {
         backend.run(
             #[inline(always)]
-            || self.run_rows(frame, out),
+            || self.run_rows(frames, out),
         );
     }
 
     #[inline(always)]
-    fn run_rows(&mut self, frame: &[u8], out: &mut [f32]) {
-        let out_rows = out.chunks_exact_mut(self.columns.centres.len() * CHANNELS);
-        for (index, out_row) in out_rows.enumerate() {
-            self.blur_down(frame, self.rows.centres[index]);
-            self.mirror_margins();
-            self.blur_along();
-            self.sample(out_row);
+    fn run_rows(&mut self, frames: &[u8], out: &mut [f32]) {
+        let row_bytes = self.columns.length * CHANNELS;
+        let (out_rows, out_row) = (self.rows.centres.len(), self.columns.centres.len() * CHANNELS);
+        let mut previous: Option<&[u8]> = None;
+        for (index, frame) in frames.chunks_exact(self.rows.length * row_bytes).enumerate() {
+            for y in 0..out_rows {
+                let (centre, start) = (self.rows.centres[y], (index * out_rows + y) * out_row);
+                let window = self.rows.window(centre);
+                let read = window.start * row_bytes..window.end * row_bytes;
+                // Most of a game's screen does not change from one step to the next.
+                if previous.is_some_and(|previous| previous[read.clone()] == frame[read]) {
+                    let known = start - out_rows * out_row;
+                    out.copy_within(known..known + out_row, start);
+                } else {
+                    self.blur_down(frame, centre);
+                    self.mirror_margins();
+                    self.blur_along();
+                    self.sample(&mut out[start..start + out_row]);
+                }
+            }
+            previous = Some(frame);
         }
     }
 
@@ -166,6 +187,19 @@ mod tests {
         for value in [0, 1, 77, 255] {
             let out = resized(Backend::Portable, &vec![value; 210 * 160 * 3], (210, 160));
             assert!(out.iter().all(|&found| found == f32::from(value) / 255.0));
+        }
+    }
+
+    #[test]
+    fn a_change_in_any_row_reaches_the_next_frame() {
+        let (size, first) = ((210, 2), vec![9; 210 * 6]);
+        for row in 0..210 {
+            let mut second = first.clone();
+            second[row * 6] = 200;
+            let mut out = vec![-1.0; 2 * 84 * 84 * 3];
+            let frames = [&first[..], &second].concat();
+            BlurSample::new(size, (84, 84)).run(Backend::Portable, &frames, &mut out);
+            assert!(out[84 * 84 * 3..] == resized(Backend::Portable, &second, size), "{row}");
         }
     }
 

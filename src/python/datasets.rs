@@ -119,11 +119,9 @@ pub fn blur_sample(
     if !packed || count != out_count || [height, width, rows, columns].contains(&0) {
         refuse!(Value, "frames and out must be C-contiguous, with as many frames, none empty");
     }
-    let frames = frames.as_slice()?.chunks_exact(height * width * 3);
-    let outs = out.as_slice_mut()?.chunks_exact_mut(rows * columns * 3);
+    let (frames, out) = (frames.as_slice()?, out.as_slice_mut()?);
     py.detach(|| {
-        let mut resize = BlurSample::new((height, width), (rows, columns));
-        frames.zip(outs).for_each(|(frame, out)| resize.run(active_backend(), frame, out));
+        BlurSample::new((height, width), (rows, columns)).run(active_backend(), frames, out)
     });
     Ok(())
 }
