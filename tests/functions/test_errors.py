@@ -1,11 +1,10 @@
 """Bad input gets a TypeError or ValueError naming the argument, what came and what is wanted."""
 
+import itertools
 import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.lib.stride_tricks import as_strided
 
 import framewarp as fw
@@ -165,13 +164,11 @@ def test_an_output_too_large_for_any_memory_is_an_exception(count):
             warp(zeros(count, 1, 1, 4))
 
 
-JUNK = st.sampled_from(
-    [
-        *(None, True, -1, 0, 1, 3, 2**31, 2**63, -(2**70), 0.5, float("nan"), "", "HW", "\udc80"),
-        *(b"ab", (), (1,), (2, 2), (0, 0), (1, 2, 3), [None, None], {}, range(10**12), object()),
-        *(RGB, GRAY, FLOATS, TABLE, RGB[:0], GRAY[:, :0], np.zeros((), "u1"), np.uint8(3)),
-    ]
-)
+JUNK = [
+    *(None, True, -1, 0, 1, 3, 2**31, 2**63, -(2**70), 0.5, float("nan"), "", "HW", "\udc80"),
+    *(b"ab", (), (1,), (2, 2), (0, 0), (1, 2, 3), [None, None], {}, range(10**12), object()),
+    *(RGB, GRAY, FLOATS, TABLE, RGB[:0], GRAY[:, :0], np.zeros((), "u1"), np.uint8(3)),
+]
 GOOD_CALLS = [
     (fw.grayscale, {"frames": RGB}, "formula order keep_dim layout out"),
     (fw.max_pool, {"a": RGB, "b": RGB}, "out"),
@@ -188,15 +185,11 @@ GOOD_CALLS = [
 
 
 @pytest.mark.parametrize(("function", "required", "optional"), GOOD_CALLS)
-@given(data=st.data())
-@settings(max_examples=settings().max_examples // 2)
-def test_junk_gives_a_result_or_a_type_or_value_error(function, required, optional, data):
-    names = st.sampled_from([*required, *optional.split()])
-    junk = data.draw(st.dictionaries(names, JUNK, min_size=1, max_size=2))
-    if isinstance(junk.get("out"), np.ndarray):
-        junk["out"] = junk["out"].copy()
-    try:
-        result = function(**{**required, **junk})
-    except (TypeError, ValueError):
-        return
-    assert isinstance(result, (np.ndarray, tuple))
+def test_junk_gives_a_result_or_a_type_or_value_error(function, required, optional):
+    for name, junk in itertools.product([*required, *optional.split()], JUNK):
+        value = junk.copy() if isinstance(junk, np.ndarray) else junk
+        try:
+            result = function(**{**required, name: value})
+        except (TypeError, ValueError):
+            continue
+        assert isinstance(result, (np.ndarray, tuple))
