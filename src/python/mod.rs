@@ -5,6 +5,7 @@ mod array;
 mod datasets;
 mod functions;
 mod inflate;
+mod mailbox;
 mod pipeline;
 mod run;
 mod steps;
@@ -77,6 +78,8 @@ mod _native {
     };
     #[pymodule_export]
     use super::inflate::Inflater;
+    #[pymodule_export]
+    use super::mailbox::Mailbox;
     #[pymodule_export]
     use super::{all_known, available_backends, backend, pipeline::Pipeline};
 

@@ -270,5 +270,5 @@ def test_too_little_shared_memory(start, cause):
     error = caller.finish()[1].splitlines()[-1]
     assert caller.process.returncode == 1
     assert error.startswith("OSError")
-    assert "need 3.0 MiB of shared memory" in error
+    assert "need 3.1 MiB of shared memory" in error
     assert "--shm-size" in error

@@ -47,6 +47,7 @@ INFOS = {
     "orders differ": lambda env: {"a": 1, "b": 2} if env.index % 2 else {"b": 3, "a": 4},
     "keys differ": lambda env: {f"k{(env.index + env.steps) % 3}": env.steps},
     "nested": lambda env: {"a": {"b": {"c": env.steps}, "e": {}} if env.index % 2 else {"d": 1.0}},
+    "form changes": lambda env: [{"a": 1}, {"a": 1.5}, {"b": 1.5}, {}][env.steps % 4],
     "arrays": lambda env: {"a": np.full((2, 2), env.steps, np.int16)},
     "objects": lambda env: {"s": "text", "l": [env.index], "t": (1, 2), "n": None},
     "odd keys": lambda env: {"a": 1, "_a": env.index, 7: 2},

@@ -30,6 +30,7 @@ class Block:
 
     def __init__(self, indices: range, autoreset_mode: AutoresetMode) -> None:
         self.indices = indices
+        self._rows = slice(indices.start, indices.stop)
         self.envs: list[Env[Any, Any]] = []
         self._resets_next_step = autoreset_mode is AutoresetMode.NEXT_STEP
         self._resets_same_step = autoreset_mode is AutoresetMode.SAME_STEP
@@ -49,6 +50,7 @@ class Block:
     def attach(self, buffers: Buffers) -> list[Any]:
         self.buffers = buffers
         self.destination = buffers.observations
+        self._flags = buffers.terminations.data, buffers.truncations.data  # Quicker item by item.
         return [None] * len(self.envs)
 
     def reset(
@@ -68,10 +70,39 @@ class Block:
 
     def step_shared(self, dtype: str) -> list[Remainder]:
         # Copied, because an env may keep its action.
-        return self.step(self.buffers.actions(dtype)[self.indices.start : self.indices.stop].copy())
+        return self.step(self.buffers.actions[dtype][self._rows].copy())
 
-    def step(self, actions: Iterable[Any]) -> list[Remainder]:
-        return self._each(self._step_one, self.envs, actions)
+    def step(self, actions: Any) -> list[Remainder]:
+        # One flat loop: an emulator leaves the caches cold, and then each call is dear.
+        rewards, (terminations, truncations) = self.buffers.rewards, self._flags
+        whole = self.destination.get(())  # If an observation is a single array.
+        form = None if whole is None else (whole.shape[1:], whole.dtype)
+        results: list[Remainder] = []
+        try:
+            for index, env, action in zip(self.indices, self.envs, actions, strict=False):
+                if self._resets_next_step and (terminations[index] or truncations[index]):
+                    observation, info = env.reset()
+                    rewards[index], terminations[index], truncations[index] = 0.0, False, False
+                else:
+                    observation, rewards[index], ended, cut, info = env.step(action)
+                    terminations[index], truncations[index] = ended, cut
+                    if self._resets_same_step and (ended or cut):
+                        # Copied first, because the reset may reuse the env's arrays and dicts.
+                        final = detached({"final_obs": observation, "final_info": info})
+                        observation, info = env.reset()
+                        info = {**final, **info}
+                if (
+                    whole is not None
+                    and type(observation) is np.ndarray
+                    and (observation.shape, observation.dtype) == form
+                ):
+                    whole[index] = self._latest[index] = observation
+                    results.append(({**info}, ()))
+                else:
+                    results.append(({**info}, self._store(index, observation)))
+        except Exception as error:
+            raise Failure(f"env {self.indices[len(results)]}", error) from None
+        return results
 
     def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         def call_one(index: int, env: Env[Any, Any]) -> Any:
@@ -107,23 +138,6 @@ class Block:
         except Exception as error:
             raise Failure(f"env {self.indices[len(results)]}", error) from None
         return results
-
-    def _step_one(self, index: int, env: Env[Any, Any], action: Any) -> Remainder:
-        buffers = self.buffers
-        terminations, truncations = buffers.terminations, buffers.truncations
-        if self._resets_next_step and (terminations[index] or truncations[index]):
-            observation, info = env.reset()
-            buffers.rewards[index], terminations[index], truncations[index] = 0.0, False, False
-        else:
-            observation, buffers.rewards[index], terminations[index], truncations[index], info = (
-                env.step(action)
-            )
-            if self._resets_same_step and (terminations[index] or truncations[index]):
-                # Copied first, because the reset may reuse the env's arrays and dicts.
-                final = detached({"final_obs": observation, "final_info": info})
-                observation, info = env.reset()
-                info = {**final, **info}
-        return {**info}, self._store(index, observation)
 
     def _store(self, index: int, observation: Any) -> Sequence[Any]:
         """Write the regular leaves and return the others."""

@@ -8,27 +8,34 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import DTypeLike, NDArray
 
+from framewarp.vector._channel import MAILBOX_BYTES
 from framewarp.vector._spaces import is_array, leaves
 
 _CACHE_LINE = 64
-# Actions reach an env in the dtype that the caller chose, so there is room for the widest.
-_WIDEST_ACTION = np.dtype(np.float64)
+# Actions reach an env in the dtype that the caller chose, so their place has a view for each.
+_ACTION_DTYPES = "?bBhHiIlLqQefd"
 
 
 class Layout:
     """Where each array lies. Every process computes its views from the same layout."""
 
     def __init__(
-        self, observation_space: Space[Any], action_space: Space[Any], num_envs: int
+        self,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        num_envs: int,
+        num_workers: int,
     ) -> None:
         self.num_envs = num_envs
         self.size = 0
+        self.mailboxes = self._place((2, MAILBOX_BYTES), np.uint8, rows=num_workers - 1)
         self.rewards = self._place((), np.float64)
         self.terminations = self._place((), np.bool_)
         self.truncations = self._place((), np.bool_)
-        self.actions = None
+        self.actions = {}
         if is_array(action_space):
-            self.actions = self._place(action_space.shape, _WIDEST_ACTION)
+            widest = self._place(action_space.shape, np.float64)
+            self.actions = {dtype: {**widest, "dtype": dtype} for dtype in _ACTION_DTYPES}
         parts = dict(leaves(observation_space))
         self.observations = {
             path: self._place(leaf.shape, leaf.dtype)
@@ -38,41 +45,37 @@ class Layout:
         #: Leaves of no fixed size, such as text and graphs, which travel with the infos.
         self.irregular = [path for path in parts if path not in self.observations]
 
-    def _place(self, shape: Any, dtype: DTypeLike | None) -> dict[str, Any]:
-        place = {"shape": (self.num_envs, *shape), "dtype": dtype, "offset": self.size}
-        length = self.num_envs * math.prod(shape) * np.dtype(dtype).itemsize
+    def _place(self, row: Any, dtype: DTypeLike | None, rows: int | None = None) -> dict[str, Any]:
+        shape = (self.num_envs if rows is None else rows, *row)
+        place = {"shape": shape, "dtype": dtype, "offset": self.size}
+        length = math.prod(shape) * np.dtype(dtype).itemsize
         self.size += length + -length % _CACHE_LINE
         return place
 
 
 class Buffers:
-    """One process's views of the memory. Each array has a row per env."""
+    """One process's views of the memory. The data of a step has a row per env."""
 
     def __init__(self, layout: Layout, memory: mmap | bytearray) -> None:
         self.layout = layout
         self._memory = memory
-        self._actions: dict[str, NDArray[Any]] = {}
+        #: For each worker process, its inbox and its outbox.
+        self.mailboxes = self._view(layout.mailboxes)
         self.rewards = self._view(layout.rewards)
         self.terminations = self._view(layout.terminations)
         self.truncations = self._view(layout.truncations)
+        self.actions = {dtype: self._view(at) for dtype, at in layout.actions.items()}
         self.observations = {path: self._view(at) for path, at in layout.observations.items()}
 
     def store_actions(self, actions: Any) -> str | None:
-        """Store a plain numeric batch and return its dtype; for any other batch, None."""
-        place = self.layout.actions
-        if place is None or type(actions) is not np.ndarray or actions.shape != place["shape"]:
-            return None
-        if actions.dtype.kind not in "biuf" or actions.itemsize > _WIDEST_ACTION.itemsize:
-            return None
-        dtype: str = actions.dtype.str
-        self.actions(dtype)[...] = actions
-        return dtype
-
-    def actions(self, dtype: str) -> NDArray[Any]:
-        if dtype not in self._actions:
-            assert self.layout.actions is not None
-            self._actions[dtype] = self._view({**self.layout.actions, "dtype": dtype})
-        return self._actions[dtype]
+        """Store a plain numeric batch and return its key in `actions`; for any other, None."""
+        if type(actions) is np.ndarray:
+            dtype: str = actions.dtype.char
+            view = self.actions.get(dtype)
+            if view is not None and view.shape == actions.shape and actions.dtype.isnative:
+                view[...] = actions
+                return dtype
+        return None
 
     def _view(self, place: dict[str, Any]) -> NDArray[Any]:
         # `frombuffer` pins the memory, so a view that outlives the env stays readable.

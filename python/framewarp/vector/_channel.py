@@ -1,14 +1,19 @@
-"""The pipes between the caller and a worker."""
+"""Messages between the caller and a worker."""
 
 import os
-import select
 import sys
-import time
 import weakref
 from typing import Any
 
-# Waking a sleeping core takes tens of microseconds, so a reader stays awake about this long.
-_SPIN_SECONDS = 0.001
+import numpy as np
+from numpy.typing import NDArray
+
+from framewarp._native import Mailbox
+
+#: Longer messages take the pipe.
+MAILBOX_BYTES = 16384
+#: Waking a sleeping core is slow, so a reader with a core of its own stays awake this long.
+SPIN_MICROSECONDS = 1000
 
 _private_ends: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
@@ -27,24 +32,26 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_close_private_ends)
 
 
-class Spinner:
-    """Watches a connection without sleeping."""
+class Channel:
+    """One end of a pipe, with a short cut through shared memory while the reader is awake.
+
+    The two ends must take turns, and call `ready_within` before each `receive`.
+    """
 
     def __init__(self, connection: Any) -> None:
-        if sys.platform == "linux":
-            # Ten times quicker than `Connection.poll`, which builds a selector for each call.
-            poller = select.poll()
-            poller.register(connection, select.POLLIN)
-            self._poll = poller.poll
-        else:
-            self._poll = connection.poll
+        self.connection = connection
+        self.use_mailboxes(*np.zeros((2, MAILBOX_BYTES), np.uint8))  # Unshared, so never used.
 
-    def ready_soon(self) -> bool:
-        """Whether there is something to read now or in a moment."""
-        deadline = time.perf_counter() + _SPIN_SECONDS
-        while not self._poll(0):
-            if time.perf_counter() > deadline:
-                return False
-            if sys.platform != "win32":
-                os.sched_yield()  # The writer may be waiting for this very core.
-        return True
+    def use_mailboxes(self, inbox: NDArray[np.uint8], outbox: NDArray[np.uint8]) -> None:
+        self._inbox, self._outbox = Mailbox(inbox), Mailbox(outbox)
+        #: Takes microseconds. If False, the message will come through `connection`.
+        self.ready_within = self._inbox.wait
+
+    def send(self, message: bytes) -> None:
+        if not self._outbox.post(message):
+            self.connection.send_bytes(message)
+
+    def receive(self) -> bytes:
+        message: bytes = self._inbox.read() or self.connection.recv_bytes()
+        self._inbox.reopen()
+        return message

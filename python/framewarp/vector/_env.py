@@ -17,7 +17,7 @@ from framewarp.vector._block import EnvFn, Remainder
 from framewarp.vector._buffers import Layout
 from framewarp.vector._copying import detached
 from framewarp.vector._cores import usable_cores
-from framewarp.vector._infos import batch_infos
+from framewarp.vector._infos import InfoBatcher
 from framewarp.vector._pool import Overdue, Pool
 from framewarp.vector._serve import GRACE_SECONDS
 from framewarp.vector._spaces import common_space, leaves, nest
@@ -78,11 +78,17 @@ class ParallelVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
         try:
             self._describe(pool.build(self.env_fns, context))
             self._buffers = pool.attach(
-                Layout(self.single_observation_space, self.single_action_space, self.num_envs)
+                Layout(
+                    self.single_observation_space,
+                    self.single_action_space,
+                    self.num_envs,
+                    self.num_workers,
+                )
             )
         except BaseException:
             self._finalizer()
             raise
+        self._batch_infos = InfoBatcher(self.num_envs, len(pool.local.indices))
         self.closed = False
 
     def _describe(self, spaces: list[Any]) -> None:
@@ -245,7 +251,7 @@ class ParallelVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
             # A fresh batch takes this process's rows directly, which saves copying them twice.
             shared = self._buffers.observations
             local.destination = (
-                {path: np.empty_like(batch) for path, batch in shared.items()}
+                {path: np.empty(batch.shape, batch.dtype) for path, batch in shared.items()}
                 if self.copy
                 else shared
             )
@@ -273,4 +279,4 @@ class ParallelVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
             column = [values[position] for values in irregular]
             empty: Any = create_empty_array(leaf, self.num_envs)
             batches[path] = concatenate(leaf, column, empty)
-        return nest(self.single_observation_space, batches), batch_infos(self, infos, own)
+        return nest(self.single_observation_space, batches), self._batch_infos(infos)

@@ -1,7 +1,7 @@
 """One info per env, batched as Gymnasium batches them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from gymnasium.vector import VectorEnv
@@ -9,44 +9,68 @@ from gymnasium.vector import VectorEnv
 from framewarp.vector._copying import detached
 from framewarp.vector._failure import Failure
 
+#: A key, its mask's key, its dtype, and where it lies among the values of all infos in a row.
+_Column: TypeAlias = tuple[str, str, np.dtype[Any], slice]
+
 _NUMBERS = frozenset(
     {int, float, bool, *(np.dtype(code).type for code in np.typecodes["AllInteger"] + "efd")}
 )
 
 
-def batch_infos(
-    vector_env: VectorEnv[Any, Any, Any], infos: Sequence[dict[str, Any]], num_local: int
-) -> dict[str, Any]:
-    """The first `num_local` infos never crossed a pipe, so their envs may still change them."""
-    batch = _batch_table(infos)
-    if batch is None:
+class InfoBatcher:
+    """Most envs report the same few numbers on every step. Those are batched a column at a time."""
+
+    def __init__(self, num_envs: int, num_local: int) -> None:
+        self._num_local = num_local
+        self._everyone = np.ones(num_envs, np.bool_)
+        # Gymnasium's own batching needs nothing of a vector env but its size.
+        self._gymnasium: VectorEnv[Any, Any, Any] = VectorEnv()
+        self._gymnasium.num_envs = num_envs
+        self._form: tuple[list[Any], list[type]] = [], []
+        self._columns: list[_Column] | None = []
+
+    def __call__(self, infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        keys: list[Any] = []
+        values: list[Any] = []
+        for info in infos:
+            keys += info
+            values += info.values()
+        form = keys, [*map(type, values)]
+        if form != self._form:
+            self._form, self._columns = form, _columns(*form, len(infos))
+        if self._columns is None:
+            return self._one_by_one(infos)
         batch = {}
+        try:
+            for key, mask_key, dtype, column in self._columns:
+                batch[key], batch[mask_key] = np.array(values[column], dtype), self._everyone.copy()
+        except OverflowError:
+            return self._one_by_one(infos)  # Which names the env.
+        return batch
+
+    def _one_by_one(self, infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        batch: dict[str, Any] = {}
         for index, info in enumerate(infos):
             try:
-                own = detached(info) if index < num_local else info
-                batch = vector_env._add_info(batch, own, index)
+                # An info that never crossed a pipe may yet be changed by its env.
+                own = detached(info) if index < self._num_local else info
+                batch = self._gymnasium._add_info(batch, own, index)
             except Exception as error:
                 Failure(f"the info of env {index}", error).reraise()
-    return batch
+        return batch
 
 
-def _batch_table(infos: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
-    """Batch by column if all infos have the same keys, each with one type of number."""
-    keys = tuple(infos[0])
-    if any(map(keys.__ne__, map(tuple, infos))):
+def _columns(keys: list[Any], kinds: list[type], num_envs: int) -> list[_Column] | None:
+    """The columns, if all infos have the same keys, each with one type of number."""
+    width = len(keys) // num_envs
+    heads = dict(zip(keys[:width], kinds[:width], strict=True))
+    if keys != [*heads] * num_envs or kinds != [*heads.values()] * num_envs:
         return None
-    batch: dict[str, Any] = {}
-    everyone = np.frombuffer(b"\1" * len(infos), np.bool_)
-    for key, column in zip(keys, zip(*map(dict.values, infos), strict=True), strict=True):
-        kind, *others = set(map(type, column))
+    for key, kind in heads.items():
         # A leading underscore may clash with a mask, and `final_obs` is never stacked.
-        if others or kind not in _NUMBERS or type(key) is not str:
+        if kind not in _NUMBERS or type(key) is not str or key[:1] == "_" or key == "final_obs":
             return None
-        if key[:1] == "_" or key == "final_obs":
-            return None
-        try:
-            batch[key] = np.array(column, kind)
-        except OverflowError:
-            return None
-        batch["_" + key] = everyone.copy()
-    return batch
+    return [
+        (key, f"_{key}", np.dtype(kind), slice(position, None, width))
+        for position, (key, kind) in enumerate(heads.items())
+    ]

@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode
 
 from framewarp.vector._block import Block, EnvFn
 from framewarp.vector._buffers import Buffers, Layout
+from framewarp.vector._channel import SPIN_MICROSECONDS
 from framewarp.vector._copying import dumps
 from framewarp.vector._cores import share_out, usable_cores
 from framewarp.vector._failure import Failure
@@ -19,6 +20,7 @@ from framewarp.vector._shared_memory import SharedMemory
 from framewarp.vector._worker import Worker
 
 _LIVENESS_SECONDS = 0.5
+_MOST_WATCHED = 60  # Windows waits on no more than 63 handles at once.
 
 
 class Overdue(Exception):
@@ -31,7 +33,7 @@ class Pool:
     def __init__(self, num_envs: int, num_blocks: int, autoreset_mode: AutoresetMode) -> None:
         self._shares = share_out(num_envs, num_blocks)
         self._autoreset_mode = autoreset_mode
-        self._spin = num_blocks <= usable_cores()
+        self._spin = SPIN_MICROSECONDS if num_blocks <= usable_cores() else 0
         self._by_value = False
         self._workers: list[Worker] = []
         self.local = Block(self._shares[0], autoreset_mode)
@@ -60,11 +62,13 @@ class Pool:
         if self._workers:
             memory = SharedMemory(layout.size)
             try:
-                for worker in self._workers:
-                    worker.send(dumps(("attach", (layout,))), memory)
+                for number, worker in enumerate(self._workers):
+                    worker.send(dumps(("attach", (layout, number))), memory)
             finally:
                 memory.stop_sharing()
         buffers = Buffers(layout, memory.buffer if self._workers else bytearray(layout.size))
+        for worker, (requests, replies) in zip(self._workers, buffers.mailboxes, strict=True):
+            worker.channel.use_mailboxes(replies, requests)
         self._local_command = "attach", (buffers,)
         self.finish()
         return buffers
@@ -140,8 +144,7 @@ class Pool:
 
     @staticmethod
     def _stop(worker: Worker, deadline: float) -> None:
-        time_left = min(max(deadline - time.monotonic(), 0), GRACE_SECONDS)
-        worker.stop(0 if worker.owes_reply else time_left)
+        worker.stop(0 if worker.owes_reply else _time_left(deadline, GRACE_SECONDS))
 
     def _await_replies(self, workers: list[Worker], deadline: float) -> None:
         late: dict[Any, Worker] = {}
@@ -149,12 +152,13 @@ class Pool:
             worker.check_usable()
             if not worker.owes_reply:
                 continue
-            if self._spin and not late and worker.spinner.ready_soon():
+            if worker.channel.ready_within(0 if late else self._spin):
                 worker.receive()
             else:
                 late[worker.connection] = worker
         while late:
-            ready = wait(late, min(max(deadline - time.monotonic(), 0), _LIVENESS_SECONDS))
+            watched = list(late)[:_MOST_WATCHED]
+            ready = wait(watched, _time_left(deadline, _LIVENESS_SECONDS))
             for connection in ready:
                 late.pop(connection).receive()
             if not ready:
@@ -178,3 +182,7 @@ class Pool:
 
 def _deadline(timeout: float | None) -> float:
     return math.inf if timeout is None else time.monotonic() + timeout
+
+
+def _time_left(deadline: float, at_most: float) -> float:
+    return min(max(deadline - time.monotonic(), 0), at_most)

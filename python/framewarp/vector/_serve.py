@@ -13,8 +13,8 @@ from gymnasium.vector import AutoresetMode
 
 from framewarp.vector import _shared_memory
 from framewarp.vector._block import Block, EnvFn
-from framewarp.vector._buffers import Buffers
-from framewarp.vector._channel import Spinner, keep_from_forks
+from framewarp.vector._buffers import Buffers, Layout
+from framewarp.vector._channel import Channel, keep_from_forks
 from framewarp.vector._copying import dumps, loads
 from framewarp.vector._cores import name_envs
 from framewarp.vector._failure import Failure
@@ -29,7 +29,7 @@ def serve(
     env_fns: Sequence[EnvFn] | bytes,
     indices: range,
     autoreset_mode: AutoresetMode,
-    spin: bool,
+    spin_microseconds: int,
 ) -> None:
     """Answer each request with one reply, until told to close or the caller is gone."""
     # A terminal sends Ctrl-C to every process, and it is the caller's to handle.
@@ -41,19 +41,22 @@ def serve(
     threading.Thread(target=_exit_after_caller, args=(lifeline,), daemon=True).start()
 
     block = Block(indices, autoreset_mode)
-    commands: dict[str, Callable[..., Any]] = {
-        "build": lambda: block.build(loads(env_fns) if isinstance(env_fns, bytes) else env_fns),
-        "attach": lambda layout: block.attach(
-            Buffers(layout, _shared_memory.receive(connection, layout.size))
-        ),
-    }
-    spinner = Spinner(connection)
+    channel = Channel(connection)
+
+    def build() -> list[Any]:
+        return block.build(loads(env_fns) if isinstance(env_fns, bytes) else env_fns)
+
+    def attach(layout: Layout, number: int) -> list[Any]:
+        buffers = Buffers(layout, _shared_memory.receive(connection, layout.size))
+        channel.use_mailboxes(*buffers.mailboxes[number])
+        return block.attach(buffers)
+
+    commands: dict[str, Callable[..., Any]] = {"build": build, "attach": attach}
     name = None
     try:
         while name != "close":
-            if spin:
-                spinner.ready_soon()
-            request = connection.recv_bytes()
+            channel.ready_within(spin_microseconds)
+            request = channel.receive()
             try:
                 name, args = loads(request)
                 reply = _dumps_reply((commands.get(name) or getattr(block, name))(*args), indices)
@@ -61,7 +64,7 @@ def serve(
                 reply = dumps(failure)
             except Exception as error:
                 reply = dumps(Failure(name_envs(indices), error))
-            connection.send_bytes(reply)
+            channel.send(reply)
     except (EOFError, OSError):
         pass  # The caller is gone.
     finally:

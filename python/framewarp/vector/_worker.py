@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import clear_mpi_env_vars
 
 from framewarp.vector._block import EnvFn
-from framewarp.vector._channel import Spinner, keep_from_forks
+from framewarp.vector._channel import Channel, keep_from_forks
 from framewarp.vector._copying import loads
 from framewarp.vector._cores import name_envs
 from framewarp.vector._failure import Failure
@@ -28,7 +28,7 @@ class Worker:
         env_fns: Sequence[EnvFn] | bytes,
         indices: range,
         autoreset_mode: AutoresetMode,
-        spin: bool,
+        spin_microseconds: int,
     ) -> None:
         self.indices = indices
         self.owes_reply = False
@@ -39,11 +39,11 @@ class Worker:
         self.connection, far_end = context.Pipe()
         far_lifeline, self._lifeline = context.Pipe(duplex=False)
         keep_from_forks(self.connection, self._lifeline)
-        self.spinner = Spinner(self.connection)
+        self.channel = Channel(self.connection)
         # Not a daemon, so that its envs may start processes, as those in the caller may.
         self._process = context.Process(
             target=serve,
-            args=(far_end, far_lifeline, env_fns, indices, autoreset_mode, spin),
+            args=(far_end, far_lifeline, env_fns, indices, autoreset_mode, spin_microseconds),
             name=f"framewarp {name_envs(indices)}",
             daemon=False,
         )
@@ -54,7 +54,7 @@ class Worker:
         self.check_usable()
         self.fault = self._interrupted  # Stands if Ctrl-C cuts the message in two.
         try:
-            self.connection.send_bytes(request)
+            self.channel.send(request)
             if memory is not None:
                 memory.send(self.connection)
         except OSError:
@@ -64,7 +64,7 @@ class Worker:
     def receive(self) -> None:
         self.fault = self._interrupted
         try:
-            data = self.connection.recv_bytes()
+            data = self.channel.receive()
         except (EOFError, OSError):
             self._report_death()
         self.owes_reply, self.fault = False, None
