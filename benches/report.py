@@ -105,12 +105,14 @@ def _draw_chart(sections: dict[str, _Section], path: Path) -> None:
     labels, ratios, colours = zip(*bars, strict=True)
     figure = Figure(figsize=(9, 0.9 + 0.3 * len(bars)), layout="constrained")
     axes = figure.subplots()
-    drawn = axes.barh(range(len(bars)), [ratio - 1 for ratio in ratios], left=1, color=colours)
-    axes.bar_label(drawn, [f"{r:.1f}x" if r < 10 else f"{r:.0f}x" for r in ratios], padding=4)
+    axes.barh(range(len(bars)), [ratio - 1 for ratio in ratios], left=1, color=colours)
+    for row, ratio in enumerate(ratios):
+        decimals = 2 if ratio < 3 else 1 if ratio < 10 else 0
+        axes.text(1.04 * max(ratio, 1), row, f"{ratio:.{decimals}f}x", va="center")
     axes.set_yticks(range(len(bars)), labels)
     axes.set_ylim(len(bars) - 0.4, -0.6)
     axes.set_xscale("log")
-    low, high = min(1, 0.8 * min(ratios)), 1.6 * max(ratios)
+    low, high = min(1, *ratios), 2 * max(1, *ratios)
     ticks = [tick for tick in (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000) if tick < high]
     axes.set_xticks(ticks, [f"{tick}x" for tick in ticks])
     axes.set_xlim(low, high)

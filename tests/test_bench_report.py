@@ -19,4 +19,4 @@ def test_one_section_is_replaced_and_the_order_is_kept(tmp_path):
     chart = (tmp_path / "images" / "speed.svg").read_text(encoding="utf-8")
     assert "An old step" not in chart
     assert chart.index("A step") < chart.index("A &lt;kernel&gt;")
-    assert chart.index("1.8x") < chart.index("33x")
+    assert chart.index("1.80x") < chart.index("33x")
