@@ -12,6 +12,8 @@ pub mod png;
 #[cfg(feature = "python")]
 mod python;
 mod resize;
+#[cfg(any(feature = "python", test))]
+mod screens;
 mod simd;
 
 pub use error::{Error, Result};

@@ -17,7 +17,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
-from framewarp import _native
+from framewarp._native import Repeater, Screens
 
 PathName = Literal["direct", "screenless", "ordinary"]
 
@@ -92,15 +92,15 @@ def screens(env: gym.Env[Any, Any]) -> tuple[NDArray[np.uint8], NDArray[np.uint8
     return emulator(env).getScreenRGB(), emulator(env).getScreenGrayscale()
 
 
-def screen_shape(ale: Any, *, gray: bool) -> tuple[int, ...]:
+def screen_size(ale: Any) -> tuple[int, int]:
     height, width = ale.getScreenDims()
-    return (height, width) if gray else (height, width, 3)
+    return height, width
 
 
 def observes_screen(env: gym.Env[Any, Any]) -> bool:
     """Whether `env`, which is on a path other than the ordinary, observes ALE's screen as it is."""
     base: Any = env.unwrapped
-    return base._obs_type != "ram" and env.observation_space == base.observation_space
+    return bool(base._obs_type != "ram" and env.observation_space == base.observation_space)
 
 
 def choose_path(env: gym.Env[Any, Any]) -> Path:
@@ -135,48 +135,39 @@ def checks_are_over(env: gym.Env[Any, Any]) -> bool:
     return True
 
 
-def direct_play(env: gym.Env[Any, Any], keep: Keep) -> Play:
-    """Play on the emulator itself. This loop is all that a step adds to the emulator's time."""
+def direct_play(env: gym.Env[Any, Any], keep: Keep, if_patched: Play) -> Play:
+    """Play on the emulator itself, until the `step` of `env` or of a layer beneath is patched."""
     base: Any = env.unwrapped
     ale = base.ale
-    act, ended, lives_now = ale.act, ale.game_over, ale.lives
-    episode_frame_number, frame_number = ale.getEpisodeFrameNumber, ale.getFrameNumber
-    codes = [action.value for action in base._action_set]
-
-    def play(action: Any, frames: int, kept: int, lives: int | None) -> Played:
-        code = codes[action]
-        reward = 0.0
-        terminated = truncated = False
-        while frames:
-            frames -= 1
-            reward += act(code)
-            if frames < kept:
-                keep(frames, None)
-            if lives is not None:
-                before, lives = lives, lives_now()
-                terminated = lives < before
-            if terminated or ended():
-                terminated = terminated or ended(with_truncation=False)
-                truncated = ale.game_truncated()
-                break
-        info = {
-            "lives": lives_now(),
-            "episode_frame_number": episode_frame_number(),
-            "frame_number": frame_number(),
-        }
-        return reward, terminated, truncated, info, frames
-
-    return play
+    return Repeater(
+        act=ale.act,
+        actions=[(action.value,) for action in base._action_set],  # ALE takes ints the fastest.
+        ended=ale.game_over,
+        flags=lambda: (ale.game_over(with_truncation=False), ale.game_truncated()),
+        lives=ale.lives,
+        info=[
+            ("lives", ale.lives),
+            ("episode_frame_number", ale.getEpisodeFrameNumber),
+            ("frame_number", ale.getFrameNumber),
+        ],
+        keep=keep,
+        bypassed=[vars(layer) for layer in _layers(env)],
+        if_patched=if_patched,
+    ).play
 
 
-def screenless_play(env: gym.Env[Any, Any], ordinary_play: Play) -> Play:
+def screenless_play(env: gym.Env[Any, Any], ordinary_play: Play, if_patched: Play) -> Play:
     """`ordinary_play`, during which the env at the bottom gives None for its observations."""
+    namespaces = [vars(layer) for layer in _layers(env)]
     base: Any = env.unwrapped
-    twin: Any = object.__new__(_screenless_class(type(base)))
+    twin: Any = object.__new__(_screenless_class(base.__class__))
     twin.__dict__ = base.__dict__  # Shared, so that each sees what is set on the other.
     step = twin.step
 
     def play(action: Any, frames: int, kept: int, lives: int | None) -> Played:
+        for namespace in namespaces:
+            if "step" in namespace:
+                return if_patched(action, frames, kept, lives)
         base.step = step
         try:
             return ordinary_play(action, frames, kept, lives)
@@ -191,31 +182,26 @@ def _screenless_class(env_class: type) -> type:
     return type("ScreenlessAtariEnv", (env_class,), {"_get_obs": lambda _: None})
 
 
-def screen_keeper(ale: Any, slots: Sequence[NDArray[np.uint8]]) -> Keep:
-    """Keeps ALE's screen in `slots`, which are both gray or both RGB.
+def watch_screen(
+    ale: Any, slots: Sequence[NDArray[np.uint8]], shape: Sequence[int]
+) -> tuple[Keep, Screens | None]:
+    """How to keep ALE's screen, gray or RGB as `slots` are, for observations of `shape`.
 
+    A frame goes into the `Screens` as palette indices if it can, and otherwise into `slots`.
     ALE's colour getters are slow look-ups of `getScreen` in a palette that has no getter of its
-    own, so we learn each entry from them when it first shows. Make a new keeper for a new ROM.
+    own, so we learn each entry from them when it first shows. Call this again for a new ROM.
     """
     get_colours = ale.getScreenGrayscale if slots[0].ndim == 2 else ale.getScreenRGB
     if not _is_stock_emulator(ale):
-        return lambda slot, _: get_colours(slots[slot])
+        return lambda slot, _: get_colours(slots[slot]), None
 
-    get_indices = ale.getScreen
-    indices = np.zeros(slots[0].shape[:2], np.uint8)
-    table = np.zeros((256, *slots[0].shape[2:]), np.uint8)
-    known = np.zeros(256, np.uint8)
+    def read_colours(slot: int) -> NDArray[np.uint8]:
+        get_colours(slots[slot])
+        return slots[slot]
 
-    def keep(slot: int, _: Any) -> None:
-        get_indices(indices)
-        if _native.all_known(indices, known):
-            _native.lookup(indices, table, out=slots[slot])
-        else:
-            get_colours(slots[slot])
-            table[indices] = slots[slot]
-            known[indices] = 1
-
-    return keep
+    indices = np.zeros((2, *slots[0].shape[:2]), np.uint8)
+    screens = Screens(indices, shape, ale.getScreen, read_colours)
+    return screens, screens
 
 
 def _layers(env: gym.Env[Any, Any]) -> Iterator[Any]:
@@ -238,7 +224,7 @@ def _is_stock_wrapper(wrapper: Any, steps: set[str]) -> bool:
 def _origin(owner: Any, method_name: str) -> str:
     """Where the code of this method is from. Names, so that nothing has to be imported."""
     method = getattr(owner, method_name, None)
-    if not isinstance(method, MethodType) or method.__self__ is not owner:
+    if method_name in vars(owner) or not isinstance(method, MethodType):
         return "a patch"
     # Unlike `__module__`, a function's globals cannot be borrowed through `functools.wraps`.
     module = getattr(method, "__globals__", {}).get("__name__")

@@ -132,7 +132,7 @@ class _Match:
         count = np.count_nonzero(gaps)
         # Only a mean that lies exactly between two values can round either way, and few do.
         if self._on_arm and gaps.max() == 1 and count <= gaps.size // 20:
-            self._rounded_pixels += np.count_nonzero(gaps[-1])
+            self._rounded_pixels += int(np.count_nonzero(gaps[-1]))
             return ""
         return f" in {count:,} of {gaps.size:,} pixels, by at most {gaps.max()}"
 

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, final
 
 import numpy as np
@@ -8,8 +8,9 @@ __all__ = [
     "Inflater",
     "Mailbox",
     "Pipeline",
+    "Repeater",
+    "Screens",
     "__version__",
-    "all_known",
     "available_backends",
     "backend",
     "blur_sample",
@@ -21,6 +22,7 @@ __all__ = [
     "noise_lines",
     "pad",
     "png_size",
+    "push_frame",
     "resize",
     "to_float",
     "warp_pngs",
@@ -50,7 +52,7 @@ __version__: str
 
 def backend() -> Literal["avx512", "avx2", "neon", "portable"]: ...
 def available_backends() -> list[str]: ...
-def all_known(indices: NDArray[np.uint8], known: NDArray[np.uint8]) -> bool: ...
+def push_frame(ring: NDArray[Any], slot: int, frame: object, /) -> NDArray[np.uint8] | None: ...
 def png_size(path: str) -> tuple[int, int]: ...
 def warp_pngs(
     pipeline: Pipeline, paths: list[str], previous: list[str] | None, size: tuple[int, int]
@@ -165,3 +167,36 @@ class Pipeline:
     def __eq__(self, other: object, /) -> bool: ...
     def __hash__(self) -> int: ...
     def _steps(self) -> list[tuple[str, dict[str, Any]]]: ...
+
+@final
+class Screens:
+    def __new__(
+        cls,
+        indices: NDArray[np.uint8],
+        shape: Sequence[int],
+        read_indices: Callable[[memoryview], object],
+        read_colours: Callable[[int], NDArray[np.uint8]],
+    ) -> Screens: ...
+    def __call__(self, slot: int, _observation: object, /) -> None: ...
+    def observe(self) -> NDArray[np.uint8] | None: ...
+    def frame(self, slot: int, /) -> NDArray[np.uint8] | None: ...
+    def pooled(self) -> NDArray[np.uint8]: ...
+
+@final
+class Repeater:
+    def __new__(
+        cls,
+        *,
+        act: Callable[..., int],  # Plays a frame and gives its reward.
+        actions: Sequence[tuple[Any, ...]],  # For each action, the arguments of `act`.
+        ended: Callable[[], bool],
+        flags: Callable[[], tuple[bool, bool]],  # Terminated and truncated, once it has ended.
+        lives: Callable[[], int],
+        info: Sequence[tuple[str, Callable[[], object]]],
+        keep: Callable[[int, None], object],
+        bypassed: Sequence[dict[str, Any]],  # If one of these gets a "step", `if_patched` plays.
+        if_patched: Callable[..., Any],
+    ) -> Repeater: ...
+    def play(
+        self, action: Any, frames: int, kept: int, lives: int | None, /
+    ) -> tuple[float, bool, bool, dict[str, Any], int]: ...

@@ -91,6 +91,17 @@ pub fn create<'py, R>(
     dtype: Dtype,
     fill: impl FnOnce(ArrayMut) -> PyResult<R>,
 ) -> PyResult<NdArray<'py>> {
+    create_bytes(py, shape, dtype, |bytes| fill(ArrayMut::packed(bytes, shape, dtype)))
+}
+
+/// As [`create`], filled through its bytes.
+#[inline]
+pub fn create_bytes<'py, R>(
+    py: Python<'py>,
+    shape: &[usize],
+    dtype: Dtype,
+    fill: impl FnOnce(&mut [u8]) -> PyResult<R>,
+) -> PyResult<NdArray<'py>> {
     let number = match dtype {
         Dtype::U8 => NPY_TYPES::NPY_UBYTE,
         Dtype::F32 => NPY_TYPES::NPY_FLOAT,
@@ -118,7 +129,7 @@ pub fn create<'py, R>(
     // SAFETY: the array has just been allocated with `len` bytes, and nobody else has seen it.
     let bytes =
         unsafe { std::slice::from_raw_parts_mut((*array.as_array_ptr()).fields.data.cast(), len) };
-    fill(ArrayMut::packed(bytes, shape, dtype))?;
+    fill(bytes)?;
     Ok(array)
 }
 
@@ -130,10 +141,33 @@ pub fn to_bytes<T: for<'b> From<&'b [u8]>>(name: &str, array: &NdArray) -> PyRes
 /// Shows `read` the elements of a uint8 array, in C order. `read` must not run Python code.
 #[inline]
 pub fn with_bytes<R>(name: &str, array: &NdArray, read: impl FnOnce(&[u8]) -> R) -> PyResult<R> {
-    let len = view(name, array, false)?.len();
-    if !array.is_c_contiguous() {
+    if !is_plain_bytes(array) {
+        view(name, array, false)?;
         return Ok(read(array.call_method0("tobytes")?.extract()?));
     }
+    let len = array.len();
     // SAFETY: a C-contiguous uint8 array is `len` bytes, and our reference keeps them alive.
     Ok(read(unsafe { std::slice::from_raw_parts((*array.as_array_ptr()).fields.data.cast(), len) }))
+}
+
+/// Whether `array` is uint8 and C-contiguous.
+#[inline]
+pub fn is_plain_bytes(array: &NdArray) -> bool {
+    array.is_c_contiguous() && dtype_of(array) == Some(Dtype::U8)
+}
+
+/// Lends `write` the elements of `array`. `write` must not run Python code, or borrow an array.
+#[inline]
+pub fn with_bytes_mut(name: &str, array: &NdArray, write: impl FnOnce(&mut [u8])) -> PyResult<()> {
+    // SAFETY: the pointer is that of a live array object.
+    let (data, flags) = unsafe {
+        let fields = &(*array.as_array_ptr()).fields;
+        (fields.data, fields.flags)
+    };
+    if !is_plain_bytes(array) || flags & NPY_ARRAY_WRITEABLE == 0 {
+        refuse!(Value, "{name} must be a writable, C-contiguous uint8 array");
+    }
+    // SAFETY: such an array is `len` writable bytes, and our reference keeps them alive.
+    write(unsafe { std::slice::from_raw_parts_mut(data.cast(), array.len()) });
+    Ok(())
 }

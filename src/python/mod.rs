@@ -7,7 +7,10 @@ mod functions;
 mod inflate;
 mod mailbox;
 mod pipeline;
+mod repeater;
 mod run;
+mod screens;
+mod stack;
 mod steps;
 
 use std::sync::OnceLock;
@@ -48,24 +51,6 @@ fn available_backends() -> Vec<&'static str> {
     Backend::available().into_iter().map(Backend::name).collect()
 }
 
-/// Whether `known[i]` is not zero for every byte `i` of `indices`.
-#[pyfunction]
-fn all_known(indices: &Bound<PyAny>, known: &Bound<PyAny>) -> PyResult<bool> {
-    let known: Vec<u8> = array::to_bytes("known", &array::ndarray("known", known)?)?;
-    let Ok(known) = <[u8; 256]>::try_from(known) else {
-        crate::error::refuse!(Value, "known must have 256 entries")
-    };
-    array::with_bytes("indices", &array::ndarray("indices", indices)?, |indices| {
-        indices.chunks(32).all(|c| {
-            if c.iter().fold(0, |d, &i| d | (i ^ c[0])) == 0 {
-                known[usize::from(c[0])] != 0
-            } else {
-                c.iter().all(|&i| known[usize::from(i)] != 0)
-            }
-        })
-    })
-}
-
 #[pymodule]
 mod _native {
     use pyo3::prelude::*;
@@ -81,7 +66,9 @@ mod _native {
     #[pymodule_export]
     use super::mailbox::Mailbox;
     #[pymodule_export]
-    use super::{all_known, available_backends, backend, pipeline::Pipeline};
+    use super::{available_backends, backend, pipeline::Pipeline};
+    #[pymodule_export]
+    use super::{repeater::Repeater, screens::Screens, stack::push_frame};
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {

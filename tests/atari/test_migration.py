@@ -12,7 +12,7 @@ from tests.atari.play import assert_plays_alike
 
 
 def cleanrl_env(env_id):
-    """CleanRL's chain, with the OpenCV calls that Gymnasium 0.29's resize and gray wrappers make."""
+    """CleanRL's chain, with the OpenCV calls of Gymnasium 0.29's resize and gray wrappers."""
 
     def warp(frame):
         small = cv2.resize(frame, (84, 84), interpolation=cv2.INTER_AREA)

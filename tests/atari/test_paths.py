@@ -1,9 +1,11 @@
 """The choice of path: fast where nothing can tell, and right everywhere."""
 
 import functools
+import gc
 import inspect
 import sys
 import textwrap
+import weakref
 from functools import partial
 
 import ale_py
@@ -363,3 +365,29 @@ def test_a_patched_class_is_not_probed(monkeypatch):
     monkeypatch.setattr(ale_py.AtariEnv, "step", spy)
     record(AtariPreprocessing(game("pong"), noop_max=0), 3, action=2)
     assert actions == [2] * 12
+
+
+@each_pair
+def test_an_ale_whose_colours_are_not_a_look_up(ours, theirs, monkeypatch):
+    def mirrored(getter):
+        def get(ale, out=None):
+            screen = getter(ale)[:, ::-1]
+            if out is None:
+                return screen
+            out[...] = screen
+
+        return get
+
+    for name in "getScreenRGB", "getScreenGrayscale":
+        monkeypatch.setattr(ale_py.ALEInterface, name, mirrored(getattr(ale_py.ALEInterface, name)))
+    assert_plays_alike(partial(game, "ms_pacman", max_episode_steps=43), ours, theirs, 25)
+
+
+@each_pair
+def test_a_dropped_env_is_freed(ours, theirs):
+    env = ours(own_game())
+    record(env, 3)
+    base = weakref.ref(env.unwrapped)
+    del env
+    gc.collect()
+    assert base() is None

@@ -10,7 +10,7 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from framewarp import _ale
-from framewarp._native import Pipeline, grayscale, max_pool
+from framewarp._native import Pipeline, Screens, grayscale, max_pool, to_float
 from framewarp.wrappers._frame_skip import FrameSkip
 
 
@@ -86,9 +86,11 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
         width, height = self.screen_size
         channels = ((1,) if grayscale_newaxis else ()) if grayscale_obs else (3,)
         high, dtype = (1, np.float32) if scale_obs else (255, np.uint8)
-        resize = Pipeline().resize((height, width))
-        self._warp = resize.to_float() if scale_obs else resize
-        self.observation_space = Box(0, high, (height, width, *channels), dtype)
+        self._resize = Pipeline().resize((height, width))
+        self._shape = (height, width, *channels)
+        self.observation_space = Box(0, high, self._shape, dtype)
+        # The image behind the last observation, or None if `_screens` has it.
+        self._pooled: NDArray[np.uint8] | None
         self._allocate((1, 1))
 
     @property
@@ -99,7 +101,8 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
     @property
     def obs_buffer(self) -> list[NDArray[np.uint8]]:
         """Copies of the pooled screen that the observation is made of, and of the older frame."""
-        return [self._pooled.copy(), self._slots[self._newest_slot ^ 1].copy()]
+        self._save_screens()
+        return [self._last_image().copy(), self._slots[self._newest_slot ^ 1].copy()]
 
     def step(self, action: Any) -> tuple[NDArray[Any], SupportsFloat, bool, bool, dict[str, Any]]:
         """Play `frame_skip` frames, or fewer if the episode ends."""
@@ -115,22 +118,20 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
         self.episode_reward += reward
 
         if (terminated or truncated) and not self._fresh_final_frame:
-            # Gymnasium never looks at the frame that ends an episode. If it has already taken
-            # the frame before, it pools that with the previous observation's image.
-            if self.frame_skip > 1 and not unplayed:
-                max_pool(self._pooled, self._slots[1], out=self._pooled)
+            observation = self._observe_stale(unplayed)
         elif self.frame_skip > 1:
-            max_pool(*self._slots, out=self._pooled)
+            observation = self._observe_both()
         else:
-            self._pooled[...] = self._slots[self._newest_slot]
-        return self._warp(self._image), reward, terminated, truncated, info
+            observation = self._observe_newest()
+        if self.scale_obs:
+            observation = to_float(observation)
+        return observation, reward, terminated, truncated, info
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], dict[str, Any]]:
         """Reset the env and play the no-ops."""
         observation, info = self.env.reset(seed=seed, options=options)
-        self._connect()
         noops = self.unwrapped.np_random.integers(1, self.noop_max + 1) if self.noop_max > 0 else 0
         for _ in range(noops):
             observation, _, terminated, truncated, noop_info = self.env.step(0)
@@ -140,13 +141,45 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
 
         self.lives = _ale.lives(self.env)
         self.episode_reward = 0.0
+        self._connect()
         self._keep(0, observation)
-        self._pooled[...] = self._slots[self._newest_slot]
-        return self._warp(self._image), info
+        observation = self._observe_newest()
+        return to_float(observation) if self.scale_obs else observation, info
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        self._view_pooled()
+    def _observe_both(self) -> NDArray[Any]:
+        if self._screens is not None and (observation := self._screens.observe()) is not None:
+            self._pooled = None
+            return observation
+        self._save_screens()
+        return self._observe(max_pool(*self._slots))
+
+    def _observe_newest(self) -> NDArray[Any]:
+        if self._screens is None:
+            return self._observe(self._slots[self._newest_slot].copy())
+        self._keep(1, None)  # The maximum of a frame and itself.
+        return self._observe_both()
+
+    def _observe_stale(self, unplayed: int) -> NDArray[Any]:
+        # Gymnasium never looks at the frame that ends an episode. If it has already taken the
+        # frame before, it pools that with the previous observation's image.
+        if unplayed or self.frame_skip == 1:
+            return self._observe(self._last_image())
+        self._save_screens()
+        return self._observe(max_pool(self._last_image(), self._slots[1]))
+
+    def _observe(self, image: NDArray[np.uint8]) -> NDArray[Any]:
+        self._pooled = image
+        return self._resize(image).reshape(self._shape)
+
+    def _last_image(self) -> NDArray[np.uint8]:
+        if self._pooled is None:
+            assert self._screens is not None
+            self._pooled = self._screens.pooled()
+        return self._pooled
+
+    def _save_screens(self) -> None:
+        super()._save_screens()
+        self._last_image()
 
     def _check_arguments(self) -> None:
         is_ale = _ale.emulator(self.env) is not None
@@ -183,26 +216,22 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
         shape = size if self.grayscale_obs else (*size, 3)
         self._slots = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
         self._pooled = np.zeros(shape, np.uint8)
-        self._view_pooled()
 
-    def _view_pooled(self) -> None:
-        newaxis = self.grayscale_obs and self.grayscale_newaxis
-        self._image = self._pooled[..., np.newaxis] if newaxis else self._pooled
-
-    def _keeper(self, path: _ale.PathName) -> _ale.Keep:
+    def _keeper(self, path: _ale.PathName) -> tuple[_ale.Keep, Screens | None]:
         ale = _ale.emulator(self.env)
         if ale is not None:
-            size = _ale.screen_shape(ale, gray=True)
-            if size != self._pooled.shape[:2]:
-                self._allocate(size)
-            return _ale.screen_keeper(ale, self._slots)
+            self._fit(_ale.screen_size(ale))
+            return _ale.watch_screen(ale, self._slots, self._shape)
         if _is_rgb(self.env.observation_space):
-            return self._keep_rgb
-        return lambda slot, _: self._keep_rgb(slot, self.env.render())
+            return self._keep_rgb, None
+        return lambda slot, _: self._keep_rgb(slot, self.env.render()), None
+
+    def _fit(self, size: tuple[int, ...]) -> None:
+        if size != self._slots[0].shape[:2]:
+            self._allocate(size)
 
     def _keep_rgb(self, slot: int, frame: Any) -> None:
-        if frame.shape[:2] != self._pooled.shape[:2]:
-            self._allocate(frame.shape[:2])
+        self._fit(frame.shape[:2])
         if self.grayscale_obs:
             grayscale(frame, out=self._slots[slot])
         else:

@@ -9,10 +9,13 @@ import gymnasium as gym
 from numpy.typing import NDArray
 
 from framewarp import _ale
+from framewarp._native import Screens
+
+_LIVE_ATTRIBUTES = ("_play", "_keep", "_screens")
 
 
 class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
-    """Plays frames with `_play`, and keeps the last two in `_slots`.
+    """Plays frames with `_play`, and keeps the last two in `_slots`, or over ALE in `_screens`.
 
     Slot 0 takes a step's last frame and slot 1 the one before. With `fresh_final_frame` any frame
     may turn out to be one of the last two, so all are kept, in the two slots by turns.
@@ -20,9 +23,10 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
 
     _slots: tuple[NDArray[Any], NDArray[Any]]
 
-    # Closures over the live env. They are made at each reset, and again in a copy.
+    # These are tied to the live env. They are made at each reset, and again in a copy.
     _play: _ale.Play
     _keep: _ale.Keep
+    _screens: Screens | None
 
     def __init__(
         self, env: gym.Env[Any, Any], *, fresh_final_frame: bool, merge_info: bool = False
@@ -32,7 +36,7 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
         self._merge_info = merge_info
         self._kept = sys.maxsize if fresh_final_frame else 2
         self._newest_slot = 0
-        self._play = self._connect_and_play
+        self._play, self._screens = self._connect_and_play, None
 
     @property
     def step_path(self) -> _ale.PathName:
@@ -45,18 +49,25 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
         return self._choose_path().reason
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in ("_play", "_keep")}
+        self._save_screens()
+        return {key: value for key, value in vars(self).items() if key not in _LIVE_ATTRIBUTES}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._play = self._connect_and_play
+        self._play, self._screens = self._connect_and_play, None
 
     def _choose_path(self) -> _ale.Path:
         return _ale.choose_path(self.env)
 
-    def _keeper(self, path: _ale.PathName) -> _ale.Keep:
-        """How to fill `_slots` on this path."""
+    def _keeper(self, path: _ale.PathName) -> tuple[_ale.Keep, Screens | None]:
+        """How to keep frames on this path."""
         raise NotImplementedError
+
+    def _save_screens(self) -> None:
+        """Bring `_slots` up to date with the frames that are kept as palette indices."""
+        for slot, pixels in enumerate(self._slots):
+            if self._screens is not None and (frame := self._screens.frame(slot)) is not None:
+                pixels[...] = frame
 
     def _add_reward(self, total: Any, reward: Any) -> Any:
         return total + reward
@@ -64,16 +75,17 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
     def _connect(self) -> None:
         """Look at what is beneath now, which a reset may have changed, and choose `_play`."""
         path = self._choose_path().name
-        keep = self._keeper(path)
+        self._save_screens()
+        keep, self._screens = self._keeper(path)
         self._keep = self._by_turns(keep) if self._fresh_final_frame else keep
         if path == "ordinary":
             self._play = self._ordinary_play
         elif not _ale.checks_are_over(self.env):
             self._play = self._play_for_the_checks
         elif path == "screenless":
-            self._play = _ale.screenless_play(self.env, self._ordinary_play)
+            self._play = _ale.screenless_play(self.env, self._ordinary_play, self._connect_and_play)
         else:
-            self._play = _ale.direct_play(self.env, self._keep)
+            self._play = _ale.direct_play(self.env, self._keep, self._connect_and_play)
 
     def _by_turns(self, keep: _ale.Keep) -> _ale.Keep:
         def keep_by_turns(_: int, observation: Any) -> None:

@@ -12,6 +12,7 @@ from gymnasium.vector.utils import batch_space, iterate
 from gymnasium.wrappers.utils import create_zero_array
 from numpy.typing import NDArray
 
+from framewarp._native import push_frame
 from framewarp.wrappers._spaces import gather
 
 
@@ -55,12 +56,12 @@ class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorAr
         self.observation_space = batch_space(space, stack_size)
 
         self._size = int(stack_size)
-        # A Box is kept in a ring that is stored twice in a row, so that every stack is one slice
-        # of it, and a step is one write and one copy. Other spaces are kept in a queue.
+        # A Box is kept in a ring, so that a step is one write and one copy. Other spaces are kept
+        # in a queue.
         self._ring: NDArray[Any] | None = None
         if isinstance(space, Box):
-            self._ring = np.empty((2 * self._size, *space.shape), space.dtype)
-        self._views = self._cut_views()
+            self._ring = np.empty((self._size, *space.shape), space.dtype)
+        self._slots = np.arange(2 * self._size) % self._size
         self._newest = 0
         self._queue: deque[Any] = deque(maxlen=self._size)
         self._refill(self.padding_value)
@@ -68,8 +69,9 @@ class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorAr
     @property
     def stacked_obs(self) -> Any:
         """A copy of the current stack."""
-        if self._views:
-            return self._views[self._newest][1].copy()
+        if self._ring is not None:
+            oldest = self._newest + 1
+            return self._ring.take(self._slots[oldest : oldest + self._size], 0)
         return deepcopy(gather(self.env.observation_space, self._queue))
 
     @property
@@ -79,13 +81,16 @@ class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorAr
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        if not self._views:
+        ring = self._ring
+        if ring is None:
             self._queue.append(deepcopy(observation))
             return self.stacked_obs, reward, terminated, truncated, info
         newest = self._newest = (self._newest + 1) % self._size
-        both_places, stack = self._views[newest]
-        both_places[...] = observation
-        return stack.copy(), reward, terminated, truncated, info
+        stack = push_frame(ring, newest, observation)
+        if stack is None:
+            ring[newest] = observation
+            stack = self.stacked_obs
+        return stack, reward, terminated, truncated, info
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -103,20 +108,5 @@ class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorAr
             self._queue.extend(observations)
         else:
             # Unlike the write in `step`, this refuses an env that strays from its shape or dtype.
-            stack = gather(self.env.observation_space, observations)
-            self._ring[: self._size] = self._ring[self._size :] = stack
+            self._ring[...] = gather(self.env.observation_space, observations)
             self._newest = self._size - 1
-
-    def _cut_views(self) -> list[tuple[NDArray[Any], NDArray[Any]]]:
-        """For each slot of the ring, its two places and the stack that ends with it."""
-        ring, size = self._ring, self._size
-        if ring is None:
-            return []
-        return [(ring[slot::size], ring[slot + 1 : slot + 1 + size]) for slot in range(size)]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_views": []}  # A copied view would no longer be part of the ring.
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._views = self._cut_views()

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from framewarp import _ale
-from framewarp._native import max_pool
+from framewarp._native import Screens, max_pool
 from framewarp.wrappers._frame_skip import FrameSkip
 
 
@@ -39,8 +39,10 @@ class MaxAndSkip(FrameSkip):
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         """Play `skip` frames, or fewer if the episode ends."""
         reward, terminated, truncated, info, _ = self._play(action, self._skip, self._kept, None)
-        newest, older = self._slots
-        pooled = max_pool(older, newest) if self._has_pixels else np.maximum(older, newest)
+        if self._screens is None or (pooled := self._screens.observe()) is None:
+            self._save_screens()
+            newest, older = self._slots
+            pooled = max_pool(older, newest) if self._has_pixels else np.maximum(older, newest)
         return pooled, reward, terminated, truncated, info
 
     def reset(
@@ -48,9 +50,9 @@ class MaxAndSkip(FrameSkip):
     ) -> tuple[Any, dict[str, Any]]:
         """Reset the env. Its first observation is not pooled."""
         observation, info = self.env.reset(seed=seed, options=options)
+        self._connect()
         if self._fresh_final_frame:
             self._copy(self._newest_slot, observation)
-        self._connect()
         return observation, info
 
     def _choose_path(self) -> _ale.Path:
@@ -59,10 +61,10 @@ class MaxAndSkip(FrameSkip):
             return _ale.Path("ordinary", "the observation is not the screen")
         return path
 
-    def _keeper(self, path: _ale.PathName) -> _ale.Keep:
+    def _keeper(self, path: _ale.PathName) -> tuple[_ale.Keep, Screens | None]:
         if path == "ordinary":
-            return self._copy
-        return _ale.screen_keeper(_ale.emulator(self.env), self._slots)
+            return self._copy, None
+        return _ale.watch_screen(_ale.emulator(self.env), self._slots, self._slots[0].shape)
 
     def _copy(self, slot: int, observation: Any) -> None:
         self._slots[slot][...] = observation

@@ -1,0 +1,102 @@
+//! The private class `Repeater`: a frame skip's loop, over an emulator that `_ale.py` describes.
+//!
+//! Each frame of the emulator leaves the interpreter's code cold, so that the same loop in Python
+//! costs as much as all the work on the pixels.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use pyo3::{PyTraverseError, PyVisit, intern};
+
+use super::screens::Screens;
+
+type Object = Py<PyAny>;
+
+/// Repeats an action on an emulator. The stub says what each argument is.
+#[pyclass(frozen, module = "framewarp._native")]
+pub struct Repeater {
+    act: Object,
+    actions: Object,
+    ended: Object,
+    flags: Object,
+    lives: Object,
+    info: Vec<(Object, Object)>,
+    keep: Object,
+    bypassed: Vec<Py<PyDict>>,
+    if_patched: Object,
+}
+
+#[pymethods]
+impl Repeater {
+    #[new]
+    #[pyo3(signature = (*, act, actions, ended, flags, lives, info, keep, bypassed, if_patched))]
+    #[expect(clippy::too_many_arguments, reason = "Python passes them by keyword")]
+    fn new(
+        act: Object,
+        actions: Object,
+        ended: Object,
+        flags: Object,
+        lives: Object,
+        info: Vec<(Object, Object)>,
+        keep: Object,
+        bypassed: Vec<Py<PyDict>>,
+        if_patched: Object,
+    ) -> Self {
+        Self { act, actions, ended, flags, lives, info, keep, bypassed, if_patched }
+    }
+
+    /// The `Play` of `_ale.py`.
+    #[pyo3(signature = (action, frames, kept, lives, /))]
+    fn play<'py>(
+        &self,
+        action: &Bound<'py, PyAny>,
+        mut frames: usize,
+        kept: usize,
+        mut lives: Option<i64>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = action.py();
+        for namespace in &self.bypassed {
+            if namespace.bind(py).contains(intern!(py, "step"))? {
+                return self.if_patched.bind(py).call1((action, frames, kept, lives));
+            }
+        }
+        let arguments = self.actions.bind(py).get_item(action)?.cast_into::<PyTuple>()?;
+        let (mut reward, mut terminated, mut truncated) = (0.0, false, false);
+        while frames > 0 && !terminated && !truncated {
+            frames -= 1;
+            reward += self.act.bind(py).call1(&arguments)?.extract::<i64>()? as f64;
+            if self.ended.bind(py).call0()?.is_truthy()? {
+                (terminated, truncated) = self.flags.bind(py).call0()?.extract()?;
+            }
+            if let Some(before) = &mut lives {
+                let now = self.lives.bind(py).call0()?.extract()?;
+                terminated |= now < std::mem::replace(before, now);
+            }
+            if frames < kept {
+                self.keep_frame(py, frames)?;
+            }
+        }
+        let info = PyDict::new(py);
+        for (key, read) in &self.info {
+            info.set_item(key, read.bind(py).call0()?)?;
+        }
+        Ok((reward, terminated, truncated, info, frames).into_pyobject(py)?.into_any())
+    }
+
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        let Self { act, actions, ended, flags, lives, info, keep, bypassed, if_patched } = self;
+        let mut objects = [act, actions, ended, flags, lives, keep, if_patched]
+            .into_iter()
+            .chain(info.iter().flat_map(|(key, read)| [key, read]))
+            .chain(bypassed.iter().map(Py::as_any));
+        objects.try_for_each(|object| visit.call(object))
+    }
+}
+
+impl Repeater {
+    fn keep_frame(&self, py: Python, slot: usize) -> PyResult<()> {
+        match self.keep.bind(py).cast_exact::<Screens>() {
+            Ok(screens) => screens.try_borrow_mut()?.keep(py, slot),
+            Err(_) => self.keep.call1(py, (slot, py.None())).map(drop),
+        }
+    }
+}
