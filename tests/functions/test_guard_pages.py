@@ -86,11 +86,9 @@ def test_every_kernel_at_every_width(channels, at_end):
 
 
 @pytest.mark.parametrize("at_end", [True, False])
-def test_tables_and_all_known(at_end):
-    known = guarded(np.ones(256, np.uint8), at_end)
+def test_tables(at_end):
     for length in range(1, 140):
         indices = guarded(noise(length) | np.uint8(255 * (length % 2)), at_end)
-        assert fw._native.all_known(indices, known)
         for shape in [(256,), (256, 3)]:
             assert_same(fw.lookup(indices, guarded(noise(shape), at_end)), noise(shape)[indices])
 

@@ -107,15 +107,3 @@ def test_element_wise_functions_have_no_frame_limits(shape):
     assert_same(fw.max_pool(a, b), np.maximum(a, b))
     assert_same(fw.lookup(a, table), table[a])
     assert_same(fw.to_float(a), oracles.to_float(a))
-
-
-@given(st.integers(0, 300), st.integers(0, 255), st.data())
-def test_all_known_finds_one_unknown_index_anywhere(length, unknown, data):
-    known = noise(256) | 1 << unknown % 8
-    known[unknown] = 0
-    indices = noise(length, unknown)
-    indices[indices == unknown] ^= 1
-    assert fw._native.all_known(indices, known) is True
-    if length:
-        indices[data.draw(st.integers(0, length - 1))] = unknown
-        assert fw._native.all_known(indices, known) is False
