@@ -33,7 +33,7 @@ def tie_heavy(shape, size, seed=0):
     return np.broadcast_to(frame, shape).astype(np.uint8, order="C")
 
 
-def _runs(shape, seed):
+def game_like(shape, seed):
     """Like a game's screen: flat patches, and rows equal or all but equal to the row above."""
     rng = np.random.default_rng(seed)
     image = noise(shape, seed)
@@ -55,7 +55,7 @@ def _neutral(shape, seed):
 
 
 def images(shape):
-    painters = st.sampled_from([noise, _runs, _extremes, _neutral])
+    painters = st.sampled_from([noise, game_like, _extremes, _neutral])
     return st.builds(lambda paint, seed: paint(shape, seed), painters, seeds)
 
 

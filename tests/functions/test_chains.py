@@ -101,3 +101,29 @@ def test_the_longest_chain():
     steps = [("pad", {"left": 1, "value": 9}), ("resize", {"size": (6, 20)})] * 32
     call = Call(steps, [noise((9, 30, 3))], "HWC", seed=0)
     assert_same(call.fused(), call.expected())
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [("resize", {"size": (28, 84)})],
+        [("resize", {"size": (23, 64)})],
+        [("resize", {"size": (35, 80)})],
+        [("resize", {"size": (28, 84), "method": "linear"})],
+        [("resize", {"size": (90, 170)})],
+        [("grayscale", {"formula": "gymnasium"})],
+        [("grayscale", {}), ("resize", {"size": (28, 84)})],
+        [("max_pool", {}), ("grayscale", {}), ("resize", {"size": (28, 84)})],
+        [("max_pool", {}), ("resize", {"size": (28, 84)}), ("grayscale", {})],
+    ],
+    ids=lambda steps: " ".join(name for name, _ in steps),
+)
+def test_one_odd_byte_among_equal_rows_is_never_skipped(steps):
+    """Equal rows may share work, so each row in turn differs in one byte, often at an end."""
+    plain = np.tile(noise((160, 3)) // 4, (210, 70, 1, 1))
+    odd = plain.copy()
+    places = np.stack([np.zeros(70, int), np.full(70, 479), np.arange(70) * 7 % 480]).ravel()
+    odd.reshape(210, 70, 480)[np.arange(210), np.arange(210) % 70, places] = 255
+    for inputs in [[plain, odd], [odd, plain]] if "max_pool" in dict(steps) else [[odd]]:
+        call = Call(steps, inputs, "HWC", seed=0)
+        assert_same(call.fused(), call.expected())

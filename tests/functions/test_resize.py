@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import framewarp as fw
 from tests.functions import oracles
-from tests.functions.arrays import area_denominator, images, noise, seeds, tie_heavy
+from tests.functions.arrays import area_denominator, game_like, images, noise, seeds, tie_heavy
 from tests.functions.oracles import assert_same
 
 METHODS = ["area", "linear", "nearest"]
@@ -108,6 +108,7 @@ def test_sizes_in_common_use(shape, size, channels, method):
     for seed in range(4):
         check(noise(shape, seed), size, method)
         check(tie_heavy(shape, size, seed), size, method)
+        check(game_like(shape, seed), size, method)
     check(np.full(shape, 255, np.uint8), size, method)
 
 
