@@ -17,8 +17,8 @@ from benches.harness import Table
 from framewarp import sb3, wrappers
 
 _GAMES = {"Pong": "ALE/Pong-v5", "Breakout": "ALE/Breakout-v5", "Ms. Pac-Man": "ALE/MsPacman-v5"}
-_STRETCH = 20
-_STRETCHES = 150
+_STRETCH = 50
+_STRETCHES = 80
 _METHOD = (
     f"One thread. All contenders share one emulator. From the same saved state, each plays the "
     f"same {_STRETCH} random actions (not sticky), and the game goes on from there, {_STRETCHES} "

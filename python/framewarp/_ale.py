@@ -137,7 +137,34 @@ def checks_are_over(env: gym.Env[Any, Any]) -> bool:
 
 def direct_play(env: gym.Env[Any, Any], keep: Keep, if_patched: Play) -> Play:
     """Play on the emulator itself, until the `step` of `env` or of a layer beneath is patched."""
-    base: Any = env.unwrapped
+    return _repeater(env.unwrapped, keep, [vars(layer) for layer in _layers(env)], if_patched).play
+
+
+def screenless_play(env: gym.Env[Any, Any], ordinary_play: Play, if_patched: Play) -> Play:
+    """`ordinary_play`, during which the wrappers that must see each frame get no observations."""
+    layers = list(_layers(env))
+    namespaces = [vars(layer) for layer in layers]
+    entry = base = layers.pop()
+    while layers and _is_idle(layers[-1]):
+        entry = layers.pop()
+    step = _step_without_screen(base)
+
+    def play(action: Any, frames: int, kept: int, lives: int | None) -> Played:
+        for namespace in namespaces:
+            if "step" in namespace:
+                return if_patched(action, frames, kept, lives)
+        entry.step = step
+        try:
+            return ordinary_play(action, frames, kept, lives)
+        finally:
+            del entry.step
+
+    return play
+
+
+def _repeater(
+    base: Any, keep: Keep | None, bypassed: list[dict[str, Any]], if_patched: Play | None
+) -> Repeater:
     ale = base.ale
     return Repeater(
         act=ale.act,
@@ -151,30 +178,18 @@ def direct_play(env: gym.Env[Any, Any], keep: Keep, if_patched: Play) -> Play:
             ("frame_number", ale.getFrameNumber),
         ],
         keep=keep,
-        bypassed=[vars(layer) for layer in _layers(env)],
+        bypassed=bypassed,
         if_patched=if_patched,
-    ).play
+    )
 
 
-def screenless_play(env: gym.Env[Any, Any], ordinary_play: Play, if_patched: Play) -> Play:
-    """`ordinary_play`, during which the env at the bottom gives None for its observations."""
-    namespaces = [vars(layer) for layer in _layers(env)]
-    base: Any = env.unwrapped
-    twin: Any = object.__new__(_screenless_class(base.__class__))
-    twin.__dict__ = base.__dict__  # Shared, so that each sees what is set on the other.
-    step = twin.step
-
-    def play(action: Any, frames: int, kept: int, lives: int | None) -> Played:
-        for namespace in namespaces:
-            if "step" in namespace:
-                return if_patched(action, frames, kept, lives)
-        base.step = step
-        try:
-            return ordinary_play(action, frames, kept, lives)
-        finally:
-            del base.step
-
-    return play
+def _step_without_screen(base: Any) -> Any:
+    """`base.step`, with None for the observation."""
+    if base.continuous or skips_frames(base):
+        twin: Any = object.__new__(_screenless_class(base.__class__))
+        twin.__dict__ = base.__dict__  # Shared, so that each sees what is set on the other.
+        return twin.step
+    return _repeater(base, None, [], None).step
 
 
 @functools.cache

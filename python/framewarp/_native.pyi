@@ -193,10 +193,11 @@ class Repeater:
         flags: Callable[[], tuple[bool, bool]],  # Terminated and truncated, once it has ended.
         lives: Callable[[], int],
         info: Sequence[tuple[str, Callable[[], object]]],
-        keep: Callable[[int, None], object],
+        keep: Callable[[int, None], object] | None,
         bypassed: Sequence[dict[str, Any]],  # If one of these gets a "step", `if_patched` plays.
-        if_patched: Callable[..., Any],
+        if_patched: Callable[..., Any] | None,
     ) -> Repeater: ...
     def play(
         self, action: Any, frames: int, kept: int, lives: int | None, /
     ) -> tuple[float, bool, bool, dict[str, Any], int]: ...
+    def step(self, action: Any, /) -> tuple[None, float, bool, bool, dict[str, Any]]: ...

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod array;
+mod copy;
 mod datasets;
 mod functions;
 mod inflate;

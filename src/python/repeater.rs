@@ -49,9 +49,9 @@ impl Repeater {
     fn play<'py>(
         &self,
         action: &Bound<'py, PyAny>,
-        mut frames: usize,
+        frames: usize,
         kept: usize,
-        mut lives: Option<i64>,
+        lives: Option<i64>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = action.py();
         for namespace in &self.bypassed {
@@ -59,6 +59,36 @@ impl Repeater {
                 return self.if_patched.bind(py).call1((action, frames, kept, lives));
             }
         }
+        Ok(self.repeat(action, frames, kept, lives)?.into_pyobject(py)?.into_any())
+    }
+
+    /// One frame, as an env's `step` returns it, with None for the observation.
+    #[pyo3(signature = (action, /))]
+    fn step<'py>(&self, action: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyTuple>> {
+        let (reward, terminated, truncated, info, _) = self.repeat(action, 1, 0, None)?;
+        (action.py().None(), reward, terminated, truncated, info).into_pyobject(action.py())
+    }
+
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        let Self { act, actions, ended, flags, lives, info, keep, bypassed, if_patched } = self;
+        let mut objects = [act, actions, ended, flags, lives, keep, if_patched]
+            .into_iter()
+            .chain(info.iter().flat_map(|(key, read)| [key, read]))
+            .chain(bypassed.iter().map(Py::as_any));
+        objects.try_for_each(|object| visit.call(object))
+    }
+}
+
+impl Repeater {
+    #[inline]
+    fn repeat<'py>(
+        &self,
+        action: &Bound<'py, PyAny>,
+        mut frames: usize,
+        kept: usize,
+        mut lives: Option<i64>,
+    ) -> PyResult<(f64, bool, bool, Bound<'py, PyDict>, usize)> {
+        let py = action.py();
         let arguments = self.actions.bind(py).get_item(action)?.cast_into::<PyTuple>()?;
         let (mut reward, mut terminated, mut truncated) = (0.0, false, false);
         while frames > 0 && !terminated && !truncated {
@@ -79,20 +109,9 @@ impl Repeater {
         for (key, read) in &self.info {
             info.set_item(key, read.bind(py).call0()?)?;
         }
-        Ok((reward, terminated, truncated, info, frames).into_pyobject(py)?.into_any())
+        Ok((reward, terminated, truncated, info, frames))
     }
 
-    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
-        let Self { act, actions, ended, flags, lives, info, keep, bypassed, if_patched } = self;
-        let mut objects = [act, actions, ended, flags, lives, keep, if_patched]
-            .into_iter()
-            .chain(info.iter().flat_map(|(key, read)| [key, read]))
-            .chain(bypassed.iter().map(Py::as_any));
-        objects.try_for_each(|object| visit.call(object))
-    }
-}
-
-impl Repeater {
     fn keep_frame(&self, py: Python, slot: usize) -> PyResult<()> {
         match self.keep.bind(py).cast_exact::<Screens>() {
             Ok(screens) => screens.try_borrow_mut()?.keep(py, slot),

@@ -8,6 +8,7 @@ use pyo3::types::{PyMemoryView, PyTuple};
 
 use super::active_backend;
 use super::array::{self, NdArray};
+use super::copy::copy;
 use crate::error::{refuse, tuple};
 use crate::frame::{Dtype, MAX_SIDE};
 use crate::screens;
@@ -119,7 +120,7 @@ impl Screens {
     fn observe<'py>(&mut self, py: Python<'py>) -> PyResult<Option<NdArray<'py>>> {
         self.with(py, |core, screens, [_, shape]| {
             let readable = core.is_readable(0) && core.is_readable(1);
-            readable.then(|| copy(py, shape, core.observe(screens)?)).transpose()
+            readable.then(|| to_array(py, shape, core.observe(screens)?)).transpose()
         })
     }
 
@@ -140,7 +141,7 @@ impl Screens {
 
     /// The image that the last observation was resized from.
     fn pooled<'py>(&mut self, py: Python<'py>) -> PyResult<NdArray<'py>> {
-        self.with(py, |core, _, [shape, _]| copy(py, shape, core.pooled()))
+        self.with(py, |core, _, [shape, _]| to_array(py, shape, core.pooled()))
     }
 }
 
@@ -152,9 +153,9 @@ fn check_slot(slot: usize) -> PyResult<()> {
 }
 
 #[inline]
-fn copy<'py>(py: Python<'py>, shape: &[usize], bytes: &[u8]) -> PyResult<NdArray<'py>> {
+fn to_array<'py>(py: Python<'py>, shape: &[usize], bytes: &[u8]) -> PyResult<NdArray<'py>> {
     array::create_bytes(py, shape, Dtype::U8, |out| {
-        out.copy_from_slice(bytes);
+        copy(bytes, out);
         Ok(())
     })
 }

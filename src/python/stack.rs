@@ -4,6 +4,7 @@ use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use super::array::{self, NdArray};
+use super::copy::copy;
 use crate::frame::Dtype;
 
 /// Store `frame` as `ring[slot]`, and return the ring's frames from the next one round to it.
@@ -25,13 +26,13 @@ pub fn push_frame<'py>(
         let len = frame.len();
         let (older, newest) = stack.split_at_mut(stack.len() - len);
         // One borrow after the other, in case the frame is a view of the ring.
-        array::with_bytes("frame", frame, |frame| newest.copy_from_slice(frame))?;
+        array::with_bytes("frame", frame, |frame| copy(frame, newest))?;
         array::with_bytes_mut("ring", ring, |ring| {
             let (recent, oldest) = ring.split_at_mut((slot + 1) * len);
             let (recent, replaced) = recent.split_at_mut(slot * len);
-            older[..oldest.len()].copy_from_slice(oldest);
-            older[oldest.len()..].copy_from_slice(recent);
-            replaced.copy_from_slice(newest);
+            copy(oldest, &mut older[..oldest.len()]);
+            copy(recent, &mut older[oldest.len()..]);
+            copy(newest, replaced);
         })
     };
     array::create_bytes(ring.py(), ring.shape(), Dtype::U8, fill).map(Some)
