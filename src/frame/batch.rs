@@ -84,9 +84,6 @@ impl<'a> Batch<'a> {
     /// Cuts arrays of any shape into frames, for work on each element alone. The output may
     /// have one more axis, which becomes its channels.
     pub fn for_elements(inputs: [&Array; 2], out: &mut ArrayMut, mut visit: impl FnMut(&Batch)) {
-        /// Keeps the tables that a plan holds for each column small.
-        const MAX_COLUMNS: usize = 1 << 16;
-
         let arrays = [inputs[0], inputs[1], &out.0];
         assert!(arrays.iter().all(|array| !array.is_empty()));
         let shared = inputs[0].axes.len();
@@ -104,8 +101,10 @@ impl<'a> Batch<'a> {
         let channels = pop_if(&|axes| added.is_none() && axes.len() > 1 && last(axes) <= 4);
         let columns = pop_if(&|_| true);
         let rows = pop_if(&|axes| last(axes) <= MAX_SIDE);
-        for start in (0..columns.len).step_by(MAX_COLUMNS) {
-            let piece = SharedAxis { len: MAX_COLUMNS.min(columns.len - start), ..columns };
+        // A plan's buffers grow with its rows, and so do its tables where a row is not packed.
+        let longest = if columns.strides[..OUT] == [1; 2] { 1 << 16 } else { 1 << 12 };
+        for start in (0..columns.len).step_by(longest) {
+            let piece = SharedAxis { len: longest.min(columns.len - start), ..columns };
             let mut geometries = [0, 1, OUT].map(|operand| Geometry {
                 rows: rows.for_operand(operand),
                 columns: piece.for_operand(operand),

@@ -12,7 +12,7 @@ mod view;
 pub use array::{Array, ArrayMut, Axis, Dtype, Shape};
 pub(crate) use batch::{Batch, Overlap};
 pub use layout::Layout;
-pub(crate) use rows::{RowNumbers, Rows, RowsMut, Scratch};
+pub(crate) use rows::{RowNumbers, Rows, RowsMut, Scratch, strips};
 pub(crate) use view::{Frame, FrameMut, Geometry};
 
 /// The most pixels on either side of a frame.

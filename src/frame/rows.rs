@@ -60,6 +60,35 @@ impl<'a> Rows<'a> {
     }
 
     #[inline(always)]
+    pub fn row_bytes(&self) -> usize {
+        self.len
+    }
+
+    /// Calls `visit` with each row and its item. There must be enough items.
+    #[inline(always)]
+    pub fn zip_each<T>(&self, items: &mut [T], mut visit: impl FnMut(&'a [u8], &mut T)) {
+        let items = &mut items[..self.count()];
+        let Some(mut row) = self.first_of_consecutive() else {
+            for (y, item) in items.iter_mut().enumerate() {
+                visit(self.row(y), item);
+            }
+            return;
+        };
+        for item in items {
+            // SAFETY: the rows are consecutive, and there are as many as items.
+            visit(unsafe { slice::from_raw_parts(row, self.len) }, item);
+            row = row.wrapping_offset(self.stride);
+        }
+    }
+
+    #[inline(always)]
+    fn first_of_consecutive(&self) -> Option<*const u8> {
+        let (first, last) = (*self.numbers.first()?, *self.numbers.last()?);
+        let consecutive = usize::from(last - first) + 1 == self.count();
+        consecutive.then(|| self.origin.wrapping_offset(first as isize * self.stride))
+    }
+
+    #[inline(always)]
     pub fn row(&self, y: usize) -> &'a [u8] {
         let offset = self.numbers[y] as isize * self.stride;
         // SAFETY: the offset is that of a row in `numbers`.
@@ -80,13 +109,9 @@ impl<'a> Rows<'a> {
     /// All rows as one slice, if nothing lies between them.
     #[inline(always)]
     pub fn joined(&self) -> Option<&'a [u8]> {
-        let (first, last) = (*self.numbers.first()?, *self.numbers.last()?);
-        let consecutive = usize::from(last - first) + 1 == self.count();
-        (consecutive && self.stride == self.len as isize).then(|| {
-            let start = self.origin.wrapping_offset(first as isize * self.stride);
-            // SAFETY: the rows are readable, and each begins where the one before ends.
-            unsafe { slice::from_raw_parts(start, self.len * self.count()) }
-        })
+        let start = self.first_of_consecutive().filter(|_| self.stride == self.len as isize)?;
+        // SAFETY: the rows are readable, and each begins where the one before ends.
+        Some(unsafe { slice::from_raw_parts(start, self.len * self.count()) })
     }
 
     /// Calls `kernel` on each row and its counterpart in `out`, or once if both sides join up.
@@ -135,6 +160,25 @@ impl<'a> RowsMut<'a> {
         unsafe { slice::from_raw_parts_mut(self.origin.offset(y as isize * self.stride), self.len) }
     }
 
+    /// Calls `visit` with each row, its number and its item. There must be enough items.
+    #[inline(always)]
+    pub fn zip_each<T>(mut self, items: &[T], mut visit: impl FnMut(usize, &mut [u8], &T)) {
+        for (y, item) in items[..self.count].iter().enumerate() {
+            visit(y, self.row(y), item);
+        }
+    }
+
+    /// `N` consecutive rows.
+    #[inline(always)]
+    pub fn rows_from<const N: usize>(&mut self, first: usize) -> [&mut [u8]; N] {
+        assert!(first <= self.count && N <= self.count - first);
+        std::array::from_fn(|i| {
+            let offset = (first + i) as isize * self.stride;
+            // SAFETY: these are rows of ours, and no two rows overlap.
+            unsafe { slice::from_raw_parts_mut(self.origin.offset(offset), self.len) }
+        })
+    }
+
     #[inline(always)]
     pub fn strip(&mut self, rows: Range<usize>) -> RowsMut<'_> {
         assert!(rows.start <= rows.end && rows.end <= self.count);
@@ -164,12 +208,28 @@ impl<'a> RowsMut<'a> {
         }
     }
 
-    pub fn copy_row(&mut self, from: usize, to: usize) {
-        let source = self.row(from).as_ptr();
-        let target = self.row(to).as_mut_ptr();
-        // SAFETY: both are rows of ours, `len` bytes long.
-        unsafe { target.copy_from(source, self.len) }
+    /// Row `from`, and another row to copy it to.
+    #[inline(always)]
+    pub fn source_and_target(&mut self, from: usize, to: usize) -> (&[u8], &mut [u8]) {
+        assert!(from != to && from.max(to) < self.count);
+        let [source, target] =
+            [from, to].map(|y| self.origin.wrapping_offset(y as isize * self.stride));
+        // SAFETY: these are two different rows of ours.
+        unsafe {
+            (slice::from_raw_parts(source, self.len), slice::from_raw_parts_mut(target, self.len))
+        }
     }
+}
+
+/// Cuts `rows` into strips, each with its place counted from the start of `rows`.
+pub fn strips(
+    rows: Range<usize>,
+    longest: usize,
+) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    rows.clone().step_by(longest).map(move |start| {
+        let end = rows.end.min(start + longest);
+        (start..end, start - rows.start..end - rows.start)
+    })
 }
 
 /// Working memory that starts on a cache line and grows to the largest request.

@@ -6,14 +6,22 @@ use crate::simd::Backend;
 pub fn to_float(backend: Backend, rows: Rows, out: RowsMut) {
     backend.run(
         #[inline(always)]
-        || rows.map_into(out, to_float_row),
+        || {
+            rows.map_into(
+                out,
+                #[inline(always)]
+                |row, out| to_float_row(row, out),
+            )
+        },
     );
 }
 
 #[inline(always)]
 fn to_float_row(row: &[u8], out: &mut [u8]) {
     for (out, &value) in out.as_chunks_mut().0.iter_mut().zip(row) {
-        // Multiplying by 1/255 instead would change 126 of the 256 results.
-        *out = (f32::from(value) / 255.0).to_ne_bytes();
+        // Equal to dividing by 255, and faster. One multiply by 1/255 would change 126 of the 256
+        // results; here the first product is exact, and the second too small to err.
+        let value = f32::from(value);
+        *out = (value * (257.0 / 65536.0) + value * (1.0 / (255.0 * 65536.0))).to_ne_bytes();
     }
 }

@@ -1,11 +1,13 @@
 //! Copying chosen pieces of each row next to each other: nearest resize, and any odd layout.
 
 use super::RowKernel;
-use crate::frame::{Rows, RowsMut};
-use crate::simd::{Backend, Format, Simd, Windows, block_starts, dispatch, unrolled};
+use crate::frame::{Rows, RowsMut, strips};
+use crate::simd::{Backend, Format, Simd, Windows, block_starts, dispatch};
 
 /// Rows handled together, so that each block's shuffles are fetched once for all of them.
 const STRIP_ROWS: usize = 16;
+/// Longer rows go one at a time: their frames outgrow the cache, and memory is best read in order.
+const LONG_ROW_BYTES: usize = 1024;
 
 /// The kernel that copies `piece` bytes from each of `offsets`, in rows of `row_bytes`.
 pub fn gather(backend: Backend, offsets: Vec<usize>, piece: usize, row_bytes: usize) -> RowKernel {
@@ -20,17 +22,33 @@ pub fn gather(backend: Backend, offsets: Vec<usize>, piece: usize, row_bytes: us
     })
 }
 
+/// Takes several rows at once, so that an offset is read and checked once for all of them.
 #[inline(always)]
 fn copy_pieces(offsets: &[usize], piece: usize, rows: Rows, mut out: RowsMut) {
-    for y in 0..rows.count() {
-        let row = rows.row(y);
-        for (&offset, out) in offsets.iter().zip(out.row(y).chunks_exact_mut(piece)) {
-            out.copy_from_slice(&row[offset..][..piece]);
+    #[inline(always)]
+    fn copy<const N: usize>(
+        offsets: &[usize],
+        piece: usize,
+        rows: [&[u8]; N],
+        mut out: [&mut [u8]; N],
+    ) {
+        for (x, &offset) in offsets.iter().enumerate() {
+            for (row, out) in rows.iter().zip(&mut out) {
+                out[x * piece..][..piece].copy_from_slice(&row[offset..][..piece]);
+            }
         }
+    }
+
+    let grouped = rows.count() - rows.count() % 4;
+    for y in (0..grouped).step_by(4) {
+        copy::<4>(offsets, piece, std::array::from_fn(|i| rows.row(y + i)), out.rows_from(y));
+    }
+    for y in grouped..rows.count() {
+        copy(offsets, piece, [rows.row(y)], [out.row(y)]);
     }
 }
 
-/// `None` where shuffles would not pay: short rows, or a window for nearly every single byte.
+/// `None` where shuffles would not pay: on short rows, or if most pieces need a window of their own.
 fn vectorised<S: Simd>(
     simd: S,
     offsets: &[usize],
@@ -41,41 +59,58 @@ fn vectorised<S: Simd>(
     if len < S::BYTES || row_bytes < S::BYTES || piece > S::WINDOW {
         return None;
     }
-    let mut sample: Vec<_> =
+    let mut windows: Vec<_> =
         offsets.iter().take(S::WINDOW).map(|offset| offset / S::WINDOW).collect();
-    sample.sort_unstable();
-    sample.dedup();
-    if piece == 1 && sample.len() > S::WINDOW / 2 {
+    let pieces = windows.len();
+    windows.sort_unstable();
+    windows.dedup();
+    if piece.is_power_of_two() && windows.len() > pieces * 3 / 8 {
         return None;
     }
     let format = Format { sample_bytes: 1, tap_bytes: 1, taps_per_lane: 1 };
     let tap = |output: usize, k| (k == 0).then(|| (offsets[output / piece] + output % piece, 0));
     let windows = Windows::<S, 1>::plan(simd, format, row_bytes, block_starts(len, S::BYTES), tap);
+    if len >= LONG_ROW_BYTES {
+        return Some(Box::new(move |rows, out| {
+            simd.run(
+                #[inline(always)]
+                || shuffle_along(simd, &windows, rows, out),
+            )
+        }));
+    }
     Some(Box::new(move |rows, mut out| {
-        for first in (0..rows.count()).step_by(STRIP_ROWS) {
-            let strip = first..rows.count().min(first + STRIP_ROWS);
+        for (strip, _) in strips(0..rows.count(), STRIP_ROWS) {
             let (rows, out) = (rows.strip(strip.clone()), out.strip(strip));
             simd.run(
                 #[inline(always)]
-                || shuffle(simd, &windows, rows, out),
+                || shuffle_down(simd, &windows, rows, out),
             );
         }
     }))
 }
 
 #[inline(always)]
-fn shuffle<S: Simd>(simd: S, windows: &Windows<S, 1>, rows: Rows, mut out: RowsMut) {
-    for (x, terms) in windows.blocks() {
-        unrolled(
-            terms,
+fn shuffle_along<S: Simd>(simd: S, windows: &Windows<S, 1>, rows: Rows, mut out: RowsMut) {
+    for y in 0..rows.count() {
+        let (row, out) = (rows.row(y), out.row(y));
+        for (x, block) in windows.blocks() {
+            block.unrolled(
+                #[inline(always)]
+                |block| simd.store(block.merge(row)[0], &mut out[x..]),
+            );
+        }
+    }
+}
+
+#[inline(always)]
+fn shuffle_down<S: Simd>(simd: S, windows: &Windows<S, 1>, rows: Rows, mut out: RowsMut) {
+    for (x, block) in windows.blocks() {
+        let mut out = out.columns(x, S::BYTES);
+        block.unrolled(
             #[inline(always)]
-            |terms| {
+            |block| {
                 for y in 0..rows.count() {
-                    let (row, mut bytes) = (rows.row(y), simd.splat_u32(0));
-                    for term in terms {
-                        bytes = simd.or(bytes, term.gather(simd, row, 0));
-                    }
-                    simd.store(bytes, &mut out.row(y)[x..]);
+                    simd.store(block.merge(rows.row(y))[0], out.row(y));
                 }
             },
         );

@@ -1,7 +1,7 @@
 //! Colour to gray.
 
 use super::RowKernel;
-use crate::simd::{Backend, MAX_BYTES, PICK_ZERO, Simd, block_starts, dispatch};
+use crate::simd::{Backend, MAX_BYTES, PICK_ZERO, Simd, dispatch, for_blocks};
 
 const GYMNASIUM: [f64; 3] = [0.2125, 0.7154, 0.0721];
 const FLOAT32: [f32; 3] = [0.299, 0.587, 0.114];
@@ -77,81 +77,163 @@ fn gray_row<const C: usize>(formula: Formula, order: Order, row: &[u8], out: &mu
 fn vectorised<S: Simd, const C: usize>(simd: S, formula: Formula, order: Order) -> RowKernel {
     let [r, g, b] = order.channels().map(Some);
     let planes = [r, g, b].map(|channel| Picks::<S, C>::new(simd, [channel, None, None, None]));
-    let pairs = Picks::<S, C>::new(simd, [r, g, g, b]);
-    macro_rules! kernel {
-        (|$pixels:ident, $quarter:ident| $lanes:expr, $narrow:expr) => {
-            Box::new(move |rows, out| {
-                simd.run(
-                    #[inline(always)]
-                    || {
-                        rows.map_into(
-                            out,
-                            #[inline(always)]
-                            |row, out| {
-                                if out.len() < S::BYTES {
-                                    return gray_row::<C>(formula, order, row, out);
-                                }
-                                for x in block_starts(out.len(), S::BYTES) {
-                                    let $pixels = &row[C * x..][..C * S::BYTES];
-                                    let mut quarters = [simd.splat_u32(0); 4];
-                                    for ($quarter, lanes) in quarters.iter_mut().enumerate() {
-                                        *lanes = $lanes;
-                                    }
-                                    simd.store($narrow(simd, quarters), &mut out[x..]);
-                                }
-                            },
-                        )
-                    },
-                )
-            })
-        };
-    }
+    let blocks = Blocks { simd, planes, rggb: Picks::new(simd, [r, g, g, b]) };
+    let narrow = move |row: &[u8], out: &mut [u8]| gray_row::<C>(formula, order, row, out);
     match formula {
-        Formula::OpenCv => kernel!(
-            |pixels, quarter| doubled_opencv(simd, pairs.apply(simd, pixels, quarter)),
-            halve_to_bytes
+        Formula::OpenCv => blocks.kernel(
+            #[inline(always)]
+            |blocks, pixels| blocks.opencv(pixels),
+            narrow,
         ),
-        Formula::Gymnasium => kernel!(
-            |pixels, quarter| simd.weigh_in_f64(split(simd, &planes, pixels, quarter), GYMNASIUM),
-            S::bytes_of_u32
+        Formula::Gymnasium => blocks.kernel(
+            #[inline(always)]
+            |blocks, pixels| blocks.gymnasium(pixels),
+            narrow,
         ),
-        Formula::Float32 => kernel!(
-            |pixels, quarter| float32(simd, split(simd, &planes, pixels, quarter)),
-            S::bytes_of_u32
+        Formula::Float32 => blocks.kernel(
+            #[inline(always)]
+            |blocks, pixels| blocks.float32(pixels),
+            narrow,
         ),
     }
 }
 
-/// OpenCV's sum over 2^14, from lanes of R, G, G, B. Its weights factor into bytes:
-/// 9798 R + 19235 G + 3735 B = 142 (69 R + 32 G) + 249 (59 G + 15 B).
-#[inline(always)]
-fn doubled_opencv<S: Simd>(simd: S, rggb: S::Vector) -> S::Vector {
-    let brackets = simd.dot_u8(rggb, simd.splat_u32(u32::from_le_bytes([69, 32, 59, 15])));
-    simd.shift_u32(simd.dot_i16(brackets, simd.splat_u32(142 | 249 << 16)), 14)
-}
-
-#[inline(always)]
-fn halve_to_bytes<S: Simd>(simd: S, [a, b, c, d]: [S::Vector; 4]) -> S::Vector {
-    let first = simd.round_shift_u16(simd.pack_u32(a, b), 1);
-    simd.bytes_of_packed(first, simd.round_shift_u16(simd.pack_u32(c, d), 1))
-}
-
-#[inline(always)]
-fn float32<S: Simd>(simd: S, mut rgb: [S::Vector; 3]) -> S::Vector {
-    for (lanes, weight) in rgb.iter_mut().zip(FLOAT32) {
-        *lanes = simd.mul_f32(simd.i32_to_f32(*lanes), simd.splat_f32(weight));
-    }
-    simd.truncate_f32(simd.add_f32(simd.add_f32(rgb[0], rgb[1]), rgb[2]))
-}
-
-#[inline(always)]
-fn split<S: Simd, const C: usize>(
+/// The formulas on a block: as many pixels as a vector has bytes.
+struct Blocks<S: Simd, const C: usize> {
     simd: S,
-    [r, g, b]: &[Picks<S, C>; 3],
-    pixels: &[u8],
-    quarter: usize,
-) -> [S::Vector; 3] {
-    [r.apply(simd, pixels, quarter), g.apply(simd, pixels, quarter), b.apply(simd, pixels, quarter)]
+    /// Red, green and blue, each as i32.
+    planes: [Picks<S, C>; 3],
+    rggb: Picks<S, C>,
+}
+
+impl<S: Simd, const C: usize> Blocks<S, C> {
+    /// `narrow` takes the rows that are shorter than a block.
+    fn kernel(
+        self,
+        block: impl Fn(&Self, &[u8]) -> S::Vector + Send + 'static,
+        narrow: impl Fn(&[u8], &mut [u8]) + Send + 'static,
+    ) -> RowKernel {
+        Box::new(move |rows, out| {
+            self.simd.run(
+                #[inline(always)]
+                || {
+                    rows.map_into(
+                        out,
+                        #[inline(always)]
+                        |row, out| {
+                            if out.len() < S::BYTES {
+                                return narrow(row, out);
+                            }
+                            let (blocks, pixels) =
+                                (Self { ..self }, &row.as_chunks::<C>().0[..out.len()]);
+                            for_blocks(
+                                out.len(),
+                                S::BYTES,
+                                #[inline(always)]
+                                |x| {
+                                    self.simd.store(
+                                        block(&blocks, pixels[x..][..S::BYTES].as_flattened()),
+                                        &mut out[x..],
+                                    );
+                                },
+                            );
+                        },
+                    )
+                },
+            );
+        })
+    }
+
+    /// `outer[0] (inner[0] R + inner[1] G) + outer[1] (inner[2] G + inner[3] B)` for each quarter.
+    /// Weights that factor like this take two instructions.
+    #[inline(always)]
+    fn weighted_sums(&self, pixels: &[u8], outer: [u32; 2], inner: [u8; 4]) -> [S::Vector; 4] {
+        let simd = self.simd;
+        let (outer, inner) =
+            (simd.splat_u32(outer[0] | outer[1] << 16), simd.splat_u32(u32::from_le_bytes(inner)));
+        quarters(
+            #[inline(always)]
+            |quarter| {
+                simd.dot_i16(simd.dot_u8(self.rggb.apply(simd, pixels, quarter), inner), outer)
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn channels(&self, pixels: &[u8], quarter: usize) -> [S::Vector; 3] {
+        let (simd, [r, g, b]) = (self.simd, &self.planes);
+        [
+            r.apply(simd, pixels, quarter),
+            g.apply(simd, pixels, quarter),
+            b.apply(simd, pixels, quarter),
+        ]
+    }
+
+    /// 9798 R + 19235 G + 3735 B = 142 (69 R + 32 G) + 249 (59 G + 15 B).
+    #[inline(always)]
+    fn opencv(&self, pixels: &[u8]) -> S::Vector {
+        let (simd, sums) = (self.simd, self.weighted_sums(pixels, [142, 249], [69, 32, 59, 15]));
+        let [a, b, c, d] = quarters(
+            #[inline(always)]
+            |quarter| simd.shift_u32(sums[quarter], 14),
+        );
+        simd.bytes_of_packed(
+            simd.round_shift_u16(simd.pack_u32(a, b), 1),
+            simd.round_shift_u16(simd.pack_u32(c, d), 1),
+        )
+    }
+
+    /// The true gray is N / 10,000, with N = 2125 R + 7154 G + 721 B = 85 (25 R + 26 G) +
+    /// 103 (48 G + 7 B). Rounding in float64 shows only where that is a whole number, which is
+    /// where N - 1/2 and N + 1/2 truncate differently.
+    #[inline(always)]
+    fn gymnasium(&self, pixels: &[u8]) -> S::Vector {
+        let (simd, sums) = (self.simd, self.weighted_sums(pixels, [85, 103], [25, 26, 48, 7]));
+        let (below, above) = (self.ten_thousandths(sums, -0.5), self.ten_thousandths(sums, 0.5));
+        if simd.zeros_of_packed(simd.xor(below[0], above[0]), simd.xor(below[1], above[1]))
+            == S::EVERY_BYTE
+        {
+            return simd.bytes_of_packed(above[0], above[1]);
+        }
+        simd.bytes_of_u32(quarters(
+            #[inline(always)]
+            |quarter| simd.weigh_in_f64(self.channels(pixels, quarter), GYMNASIUM),
+        ))
+    }
+
+    #[inline(always)]
+    fn ten_thousandths(&self, sums: [S::Vector; 4], offset: f32) -> [S::Vector; 2] {
+        let simd = self.simd;
+        let [a, b, c, d] = quarters(
+            #[inline(always)]
+            |quarter| {
+                let sum = simd.add_f32(simd.i32_to_f32(sums[quarter]), simd.splat_f32(offset));
+                simd.truncate_f32(simd.mul_f32(sum, simd.splat_f32(1e-4)))
+            },
+        );
+        [simd.pack_u32(a, b), simd.pack_u32(c, d)]
+    }
+
+    #[inline(always)]
+    fn float32(&self, pixels: &[u8]) -> S::Vector {
+        let simd = self.simd;
+        simd.bytes_of_u32(quarters(
+            #[inline(always)]
+            |quarter| {
+                let mut rgb = self.channels(pixels, quarter);
+                for (lanes, weight) in rgb.iter_mut().zip(FLOAT32) {
+                    *lanes = simd.mul_f32(simd.i32_to_f32(*lanes), simd.splat_f32(weight));
+                }
+                simd.truncate_f32(simd.add_f32(simd.add_f32(rgb[0], rgb[1]), rgb[2]))
+            },
+        ))
+    }
+}
+
+/// Unlike `array::from_fn`, this is sure to be inlined.
+#[inline(always)]
+fn quarters<V>(make: impl Fn(usize) -> V) -> [V; 4] {
+    [make(0), make(1), make(2), make(3)]
 }
 
 /// Gives each pixel in a quarter of a block a 32-bit lane, filled with chosen channels.
@@ -172,11 +254,15 @@ impl<S: Simd, const C: usize> Picks<S, C> {
         }))
     }
 
-    /// Each window starts at its first pixel, or earlier if it would pass the end of the block.
+    /// Two windows lie side by side where the block has room, so that one load fills both.
     #[inline(always)]
     fn starts(quarter: usize) -> [usize; 2] {
         let (first, last) = (C * quarter * S::BYTES / 4, C * S::BYTES - S::WINDOW);
-        [first.min(last), (first + C * S::WINDOW / 4).min(last)]
+        let second = first + C * S::WINDOW / 4;
+        if S::WINDOW < S::BYTES && (S::WINDOW..=last).contains(&second) {
+            return [second - S::WINDOW, second];
+        }
+        [first.min(last), second.min(last)]
     }
 
     #[inline(always)]

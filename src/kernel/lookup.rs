@@ -105,8 +105,7 @@ fn vectorised_row<S: Simd>(
     for x in block_starts(row.len(), S::BYTES) {
         let (indices, first) = (simd.load(&row[x..]), row[x]);
         // Game screens are mostly runs of one colour.
-        let uniform =
-            simd.equal_bytes(indices, simd.splat_u8(first)) == u64::MAX >> (64 - S::BYTES);
+        let uniform = simd.equal_bytes(indices, simd.splat_u8(first)) == S::EVERY_BYTE;
         let found = if uniform {
             simd.splat_u8(table[usize::from(first)])
         } else {

@@ -1,7 +1,7 @@
 //! The end of a plan: putting packed rows into the output's dtype and layout.
 
-use super::stage::{Context, Source, Stage, strip_rows, strips};
-use crate::frame::{FrameMut, Geometry, Rows, RowsMut, Scratch};
+use super::stage::{Context, Source, Stage, strip_rows};
+use crate::frame::{FrameMut, Geometry, Rows, RowsMut, Scratch, strips};
 use crate::kernel::{self, RowKernel};
 use crate::simd::Backend;
 

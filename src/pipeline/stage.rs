@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::frame::{Frame, MAX_SIDE, RowNumbers, Rows, RowsMut, Scratch};
+use crate::frame::{Frame, MAX_SIDE, RowNumbers, Rows, RowsMut, Scratch, strips};
 use crate::kernel::{self, RowKernel};
 use crate::resize::{Resampler, RowSource};
 use crate::simd::Backend;
@@ -15,17 +15,6 @@ const MIN_STRIP_ROWS: usize = 8;
 /// The rows that make a strip, if each is `row_bytes` long.
 pub fn strip_rows(row_bytes: usize) -> usize {
     (STRIP_BYTES / row_bytes).clamp(MIN_STRIP_ROWS, MAX_SIDE)
-}
-
-/// Cuts `rows` into strips, each with its place counted from the start of `rows`.
-pub fn strips(
-    rows: Range<usize>,
-    longest: usize,
-) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-    rows.clone().step_by(longest).map(move |start| {
-        let end = rows.end.min(start + longest);
-        (start..end, start - rows.start..end - rows.start)
-    })
 }
 
 /// What is particular to the frame being made.
@@ -212,6 +201,9 @@ pub struct Pad {
     pub row_bytes: usize,
 }
 
+/// For shorter rows, one fill of a whole strip is quicker than two small fills of each row.
+const SHORT_ROW_BYTES: usize = 512;
+
 impl Stage for Pad {
     fn write(&mut self, context: &Context, rows: Range<usize>, mut out: RowsMut) {
         let [start, end] = [self.rows.start, self.rows.end].map(|y| y.clamp(rows.start, rows.end));
@@ -222,15 +214,16 @@ impl Stage for Pad {
             if self.bytes.len() == self.row_bytes {
                 self.inner.write(context, inner, out);
             } else {
-                // One long fill of a strip that stays in the cache beats two short ones per row.
                 for (strip, place) in strips(inner, strip_rows(self.row_bytes)) {
-                    let mut out = out.strip(place);
-                    out.fill(self.value);
-                    self.inner.write(
-                        context,
-                        strip,
-                        out.columns(self.bytes.start, self.bytes.len()),
-                    );
+                    let (mut out, Range { start, end }) = (out.strip(place), self.bytes.clone());
+                    if end - start < SHORT_ROW_BYTES {
+                        out.fill(self.value);
+                    }
+                    self.inner.write(context, strip, out.columns(start, end - start));
+                    if end - start >= SHORT_ROW_BYTES {
+                        out.columns(0, start).fill(self.value);
+                        out.columns(end, self.row_bytes - end).fill(self.value);
+                    }
                 }
             }
         }

@@ -59,6 +59,13 @@ pub fn draw_lines(py: Python, call: &Call, rng: Optional) -> PyResult<Vec<Vec<u1
     }
     let (draw, mut starts) = (integer_source(py, rng)?, Vec::new());
     for choices in groups {
+        if call.frame_count() == 1 {
+            // NumPy takes several times as long over an array of bounds.
+            for count in choices {
+                starts.push(vec![draw.call1((0, count))?.extract()?]);
+            }
+            continue;
+        }
         // NumPy fills this in C order, with the numbers that single draws would give.
         let drawn = draw.call1((0, &choices, (call.frame_count(), choices.len()), "int64"))?;
         let drawn: PyReadonlyArray2<i64> = drawn.extract()?;

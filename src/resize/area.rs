@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::taps::{Grid, Tap};
-use super::{Resampler, RowSource};
-use crate::frame::{Rows, RowsMut};
+use super::{Held, Resampler, RowSource};
+use crate::frame::RowsMut;
 
 /// The weighted sum across one row, for one channel of one output column.
 #[inline(always)]
@@ -18,13 +18,12 @@ fn to_byte(sum: f32) -> u8 {
     sum.round_ties_even() as u8
 }
 
-/// Byte `at` of output row `y`. `source` holds the source's rows from `first_row` on.
+/// One channel of one output pixel.
 #[inline(always)]
-pub fn one_byte(grid: &Grid<f32>, source: Rows, first_row: usize, y: usize, at: usize) -> u8 {
-    let (taps, channel) = (grid.columns.of(at / grid.channels), at % grid.channels);
-    let mut sum = 0.0;
+pub fn one_byte(grid: &Grid<f32>, source: &Held, y: usize, x: usize, channel: usize) -> u8 {
+    let (taps, mut sum) = (grid.columns.of(x), 0.0);
     for tap in grid.rows.of(y) {
-        sum += across(source.row(tap.index - first_row), taps, grid.channels, channel) * tap.weight;
+        sum += across(source.row(tap.index), taps, grid.channels, channel) * tap.weight;
     }
     to_byte(sum)
 }

@@ -74,16 +74,15 @@ fn sum_across<S: Simd>(
     rows: Rows,
     across: &mut [[S::Vector; 4]],
 ) {
-    for (block, (_, terms)) in windows.blocks().enumerate() {
+    for (at, (_, block)) in windows.blocks().enumerate() {
         for y in 0..rows.count() {
-            let (row, mut sums) = (rows.row(y), [simd.splat_u32(0); 4]);
-            for term in terms {
-                for (vector, sum) in sums.iter_mut().enumerate() {
-                    let pixels = simd.i32_to_f32(term.gather(simd, row, vector));
-                    *sum = simd.add_f32(*sum, simd.mul_f32(pixels, term.weights[vector]));
-                }
-            }
-            across[y * windows.block_count() + block] = sums;
+            across[y * windows.block_count() + at] = block.fold(
+                rows.row(y),
+                #[inline(always)]
+                |sum, taps, weights| {
+                    simd.add_f32(sum, simd.mul_f32(simd.i32_to_f32(taps), weights))
+                },
+            );
         }
     }
 }

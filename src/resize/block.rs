@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::area_integer::{self, MAX_ROW_WEIGHT};
-use super::rounding::{Product, Quotient};
+use super::area_u16::{self, Quotient};
+use super::sum_down::MAX_ROW_WEIGHT;
 use super::taps::Grid;
-use super::{Resampler, RowSource};
+use super::{Resampler, RowSource, area_u32, halve};
 use crate::frame::RowsMut;
 use crate::simd::{Backend, Simd, dispatch};
 
@@ -46,10 +46,10 @@ pub fn plan(backend: Backend, block: Block, grid: Grid<u16>) -> Box<dyn Resample
 
 fn vectorised<S: Simd>(simd: S, block: Block, grid: Grid<u16>) -> Box<dyn Resampler> {
     match block {
-        Block::Quarter => {
-            area_integer::new(simd, grid, Quotient::new(4, 0.0).expect("4 is small"), None)
-        }
-        Block::Other(reciprocal) => area_integer::new(simd, grid, Product(reciprocal), None),
+        Block::Quarter => halve::plan(simd, &grid).unwrap_or_else(|| {
+            area_u16::plan(simd, grid, Quotient::new(4, 0.0).expect("4 is small"), None)
+        }),
+        Block::Other(reciprocal) => area_u32::with_factor(simd, grid, reciprocal),
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use super::taps::{Grid, Tap};
+use super::across::{Across, Pair};
+use super::taps::{Grid, Tap, Taps};
 use super::{Resampler, RowSource};
-use crate::frame::{MAX_SIDE, Rows, RowsMut};
-use crate::simd::{Backend, Format, Simd, Term, Windows, block_starts, dispatch, unrolled};
+use crate::frame::RowsMut;
+use crate::simd::{Backend, Simd, dispatch};
 
-/// Keeps a strip's interpolated rows in the first-level cache.
+/// Keeps a strip of the source in the first-level cache while each column passes over it.
 const STRIP_BYTES: usize = 12 << 10;
 
 pub fn plan(backend: Backend, grid: Grid<u16>) -> Box<dyn Resampler> {
@@ -41,101 +42,81 @@ impl Resampler for Portable {
 
 struct Vectorised<S: Simd> {
     simd: S,
-    grid: Grid<u16>,
-    /// Two blocks make one vector of output bytes.
-    windows: Windows<S, 2>,
+    rows: Taps<u16>,
+    across: Across<S, 2>,
+    /// Each output row's two source rows, and their weights, ready to fill a vector of u16.
+    down: Vec<[(u32, u32); 2]>,
     strip_rows: usize,
-    /// A strip's source rows, interpolated across, block by block.
-    across: Vec<S::Vector>,
 }
 
 impl<S: Simd> Vectorised<S> {
     fn new(simd: S, grid: Grid<u16>) -> Self {
-        let format = Format { sample_bytes: 1, tap_bytes: 2, taps_per_lane: 2 };
-        let tap =
-            |output, k| grid.byte_tap(output, k).map(|tap| (tap.index, u32::from(tap.weight)));
-        let starts = block_starts(grid.output_bytes, S::BYTES).flat_map(|x| [x, x + S::BYTES / 2]);
-        let windows = Windows::plan(simd, format, grid.source_bytes, starts, tap);
-        let source_rows = grid.rows.sources(0..grid.rows.outputs()).len();
-        let strip_rows = (STRIP_BYTES / (windows.block_count() * S::BYTES)).max(8).min(source_rows);
-        let across = vec![simd.splat_u32(0); strip_rows * windows.block_count()];
-        Self { simd, grid, windows, strip_rows, across }
+        let strip_rows = (STRIP_BYTES / grid.source_bytes).max(16).min(grid.source_rows());
+        let ready = |tap: Tap<u16>| (tap.index as u32, u32::from(tap.weight) * 0x1_0001);
+        let down = grid.rows.iter().map(|taps| [ready(taps[0]), ready(taps[1])]).collect();
+        Self {
+            simd,
+            across: Across::new(simd, &grid, 1, strip_rows),
+            rows: grid.rows,
+            down,
+            strip_rows,
+        }
     }
 }
 
 impl<S: Simd> Resampler for Vectorised<S> {
     fn run(&mut self, source: &mut dyn RowSource, wanted: Range<usize>, mut out: RowsMut) {
-        let (simd, blocks) = (self.simd, self.windows.block_count());
-        let most_sources = self.strip_rows.min(source.strip_rows());
-        for (strip, sources) in self.grid.rows.strips(wanted.clone(), MAX_SIDE, most_sources) {
-            let rows = source.rows(sources.clone());
-            simd.run(
+        let (simd, most_sources) = (self.simd, self.strip_rows.min(source.strip_rows()));
+        for (strip, sources) in self.rows.strips(wanted.clone(), most_sources) {
+            let (down, first_row) = (&self.down[strip.clone()], sources.start);
+            let mut out = out.strip(strip.start - wanted.start..strip.end - wanted.start);
+            self.across.run(
+                source.rows(sources),
                 #[inline(always)]
-                || interpolate_across(simd, &self.windows, rows, &mut self.across),
-            );
-            simd.run(
-                #[inline(always)]
-                || {
-                    for y in strip {
-                        let taps = self.grid.rows.of(y);
-                        let row = |k: usize| {
-                            &self.across[(taps[k].index - sources.start) * blocks..][..blocks]
-                        };
-                        let weights = [taps[0].weight, taps[1].weight];
-                        interpolate_down(
-                            simd,
-                            [row(0), row(1)],
-                            weights,
-                            out.row(y - wanted.start),
-                        );
-                    }
+                move |block, row| {
+                    let [a, b] = block.dot(row);
+                    simd.pack_u32(simd.shift_u32(a, 4), simd.shift_u32(b, 4))
+                },
+                |x, column| {
+                    let out = out.columns(x, S::BYTES);
+                    simd.run(
+                        #[inline(always)]
+                        move || interpolate_down(simd, down, column, first_row, out),
+                    );
                 },
             );
         }
     }
 }
 
-#[inline(always)]
-fn interpolate_across<S: Simd>(
-    simd: S,
-    windows: &Windows<S, 2>,
-    rows: Rows,
-    across: &mut [S::Vector],
-) {
-    let blocks = windows.block_count();
-    for (block, (_, terms)) in windows.blocks().enumerate() {
-        unrolled(
-            terms,
-            #[inline(always)]
-            |terms| {
-                for y in 0..rows.count() {
-                    let [a, b] = Term::dot(simd, terms, rows.row(y));
-                    across[y * blocks + block] =
-                        simd.pack_u32(simd.shift_u32(a, 4), simd.shift_u32(b, 4));
-                }
-            },
-        );
-    }
-}
-
+/// `column` holds the source rows from `first_row` on, interpolated across.
 #[inline(always)]
 fn interpolate_down<S: Simd>(
     simd: S,
-    [upper, lower]: [&[S::Vector]; 2],
-    weights: [u16; 2],
-    out: &mut [u8],
+    down: &[[(u32, u32); 2]],
+    column: &[Pair<S>],
+    first_row: usize,
+    out: RowsMut,
 ) {
-    let weights = [simd.splat_u16(weights[0]), simd.splat_u16(weights[1])];
-    let pairs = upper.as_chunks::<2>().0.iter().zip(lower.as_chunks::<2>().0);
-    for (x, (upper, lower)) in block_starts(out.len(), S::BYTES).zip(pairs) {
-        let mut halves = *upper;
-        for (half, &lower) in halves.iter_mut().zip(lower) {
-            let sum = simd.add_u16(
-                simd.mul_high_u16(*half, weights[0]),
-                simd.mul_high_u16(lower, weights[1]),
+    out.zip_each(
+        down,
+        #[inline(always)]
+        |_, out, taps| {
+            let mut sums = [simd.splat_u32(0); 2];
+            for &(row, weight) in taps {
+                for (sum, &across) in
+                    sums.iter_mut().zip(&column[(row as usize).wrapping_sub(first_row)])
+                {
+                    *sum = simd.add_u16(*sum, simd.mul_high_u16(across, simd.splat_u32(weight)));
+                }
+            }
+            simd.store(
+                simd.bytes_of_packed(
+                    simd.round_shift_u16(sums[0], 2),
+                    simd.round_shift_u16(sums[1], 2),
+                ),
+                out,
             );
-            *half = simd.round_shift_u16(sum, 2);
-        }
-        simd.store(simd.bytes_of_packed(halves[0], halves[1]), &mut out[x..]);
-    }
+        },
+    );
 }

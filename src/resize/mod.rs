@@ -1,12 +1,17 @@
 //! `cv2.resize`, byte for byte. This file chooses the algorithm, as OpenCV does.
 
+mod across;
 mod area;
 mod area_float;
-mod area_integer;
+mod area_u16;
+mod area_u32;
 mod block;
+mod doubts;
+mod fractions;
+mod halve;
 mod linear;
 mod nearest;
-mod rounding;
+mod sum_down;
 mod taps;
 
 use std::ops::Range;
@@ -28,6 +33,30 @@ pub(crate) trait RowSource {
     fn strip_rows(&self) -> usize;
     /// Within a frame, a strip never starts before the previous one.
     fn rows(&mut self, strip: Range<usize>) -> Rows<'_>;
+}
+
+/// Source rows that are already in hand, from row `first` on.
+#[derive(Clone, Copy)]
+struct Held<'a> {
+    rows: Rows<'a>,
+    first: usize,
+}
+
+impl<'a> Held<'a> {
+    #[inline(always)]
+    fn row(&self, y: usize) -> &'a [u8] {
+        self.rows.row(y.wrapping_sub(self.first))
+    }
+}
+
+impl RowSource for Held<'_> {
+    fn strip_rows(&self) -> usize {
+        self.rows.count()
+    }
+
+    fn rows(&mut self, strip: Range<usize>) -> Rows<'_> {
+        self.rows.strip(strip.start - self.first..strip.end - self.first)
+    }
 }
 
 pub(crate) trait Resampler: Send {
@@ -82,7 +111,7 @@ pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
         (Method::Area, None) if !y.grows() && !x.grows() => {
             resize!(|d| y.area(d), |d| x.area(d), |grid| dispatch!(
                 backend,
-                simd => area_integer::for_fractions(simd, grid, [y.denominator(), x.denominator()]),
+                simd => fractions::plan(simd, grid, [y.denominator(), x.denominator()]),
                 portable => area::plan(grid),
             ))
         }

@@ -27,7 +27,7 @@ struct Nearest {
 impl Resampler for Nearest {
     fn run(&mut self, source: &mut dyn RowSource, wanted: Range<usize>, mut out: RowsMut) {
         let most_sources = self.strip_rows.min(source.strip_rows());
-        for (strip, sources) in self.rows.strips(wanted.clone(), MAX_SIDE, most_sources) {
+        for (strip, sources) in self.rows.strips(wanted.clone(), most_sources) {
             let mut out = out.strip(strip.start - wanted.start..strip.end - wanted.start);
             (self.gather)(source.rows(sources.clone()), out.strip(0..sources.len()));
             // Spreading from the bottom up overwrites no row that is still to be copied.
@@ -36,7 +36,8 @@ impl Resampler for Nearest {
                 if gathered == y {
                     break;
                 }
-                out.copy_row(gathered, y);
+                let (row, target) = out.source_and_target(gathered, y);
+                target.copy_from_slice(row);
             }
         }
     }

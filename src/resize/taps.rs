@@ -160,12 +160,12 @@ impl<W: Copy> Taps<W> {
             ..self.taps[self.bounds[outputs.end] - 1].index + 1
     }
 
-    /// Cuts `outputs` into runs, each with the sources that it reads. A run has at most `longest`
-    /// outputs, and no more than `most_sources` sources unless a single output needs them.
+    /// Cuts `outputs` into runs, each with the sources that it reads. A run has no more than
+    /// `most_sources` of them, unless a single output needs more.
     pub fn strips(
         &self,
         outputs: Range<usize>,
-        longest: usize,
+
         most_sources: usize,
     ) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
         let mut start = outputs.start;
@@ -173,7 +173,7 @@ impl<W: Copy> Taps<W> {
             if start >= outputs.end {
                 return None;
             }
-            let mut end = outputs.end.min(start + longest);
+            let mut end = outputs.end;
             loop {
                 let sources = self.sources(start..end);
                 if sources.len() <= most_sources || end == start + 1 {
@@ -226,10 +226,24 @@ impl<W: Copy> Grid<W> {
         (grid, RowNumbers::new(used_rows.into_iter()), used_columns)
     }
 
+    pub fn source_rows(&self) -> usize {
+        self.rows.sources(0..self.rows.outputs()).len()
+    }
+
+    /// What a byte of a row belongs to. Constant divisors are several times quicker.
+    #[inline(always)]
+    pub fn pixel_and_channel(&self, byte: usize) -> (usize, usize) {
+        match self.channels {
+            1 => (byte, 0),
+            3 => (byte / 3, byte % 3),
+            channels => (byte / channels, byte % channels),
+        }
+    }
+
     /// Tap `k` of one byte of an output row, as the byte of the source row that it reads.
     #[inline]
     pub fn byte_tap(&self, output: usize, k: usize) -> Option<Tap<W>> {
-        let (x, channel) = (output / self.channels, output % self.channels);
+        let (x, channel) = self.pixel_and_channel(output);
         let tap = (x < self.columns.outputs()).then(|| self.columns.of(x).get(k))??;
         Some(Tap { index: tap.index * self.channels + channel, weight: tap.weight })
     }

@@ -1,5 +1,6 @@
 //! x86-64 with AVX2: 32 bytes, as two windows of 16.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use super::Simd;
@@ -37,6 +38,31 @@ impl Simd for Avx2 {
         std::array::from_fn(|i| if i % 128 < 16 { table[i] } else { table[i] ^ table[i - 16] })
     }
 
+    #[inline(always)]
+    unsafe fn load_windows_unchecked(self, bytes: &[u8], starts: [usize; 2]) -> V {
+        let bytes = bytes.as_ptr();
+        // SAFETY: `self` proves AVX2, and the caller the bounds.
+        unsafe { _mm256_loadu2_m128i(bytes.add(starts[1]).cast(), bytes.add(starts[0]).cast()) }
+    }
+
+    /// The compiler spells the intrinsic as a widening multiply, and inside loops it fails to
+    /// find the single instruction again.
+    #[inline(always)]
+    fn mul_high_u16(self, a: V, b: V) -> V {
+        #[inline]
+        #[target_feature(enable = "avx2")]
+        fn multiply(a: V, b: V) -> V {
+            let high;
+            // SAFETY: the instruction reads two registers and writes one.
+            unsafe {
+                asm!("vpmulhuw {}, {}, {}", lateout(ymm_reg) high, in(ymm_reg) a, in(ymm_reg) b, options(pure, nomem, nostack, preserves_flags))
+            };
+            high
+        }
+        // SAFETY: `self` proves the CPU features.
+        unsafe { multiply(a, b) }
+    }
+
     intrinsics! {
         fn look_up(prepared: &[u8; 256], indices: V) -> V {
             let mut stepped = _mm256_and_si256(indices, _mm256_set1_epi8(0x7f));
@@ -53,21 +79,12 @@ impl Simd for Avx2 {
         }
 
         fn load(bytes: &[u8]) -> V { _mm256_loadu_si256(bytes[..32].as_ptr().cast()) }
-        fn load_windows(bytes: &[u8], starts: [usize; 2]) -> V {
-            let (first, second) = (&bytes[starts[0]..][..16], &bytes[starts[1]..][..16]);
-            _mm256_loadu2_m128i(second.as_ptr().cast(), first.as_ptr().cast())
-        }
         fn store(v: V, out: &mut [u8]) -> () { _mm256_storeu_si256(out[..32].as_mut_ptr().cast(), v) }
-        fn store_first_half(v: V, out: &mut [u8]) -> () {
-            _mm_storeu_si128(out[..16].as_mut_ptr().cast(), _mm256_castsi256_si128(v))
-        }
-        fn store_second_half(v: V, out: &mut [u8]) -> () {
-            _mm_storeu_si128(out[..16].as_mut_ptr().cast(), _mm256_extracti128_si256::<1>(v))
-        }
         fn splat_u32(value: u32) -> V { _mm256_set1_epi32(value as i32) }
 
         fn pick(v: V, picks: V) -> V { _mm256_shuffle_epi8(v, picks) }
         fn or(a: V, b: V) -> V { _mm256_or_si256(a, b) }
+        fn xor(a: V, b: V) -> V { _mm256_xor_si256(a, b) }
         fn equal_bytes(a: V, b: V) -> u64 { u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b)) as u32) }
 
         fn dot_u8(v: V, weights: V) -> V { _mm256_maddubs_epi16(v, weights) }
@@ -83,14 +100,18 @@ impl Simd for Avx2 {
         }
 
         fn add_u16(a: V, b: V) -> V { _mm256_add_epi16(a, b) }
-        fn sub_u16(a: V, b: V) -> V { _mm256_sub_epi16(a, b) }
         fn mul_low_u16(a: V, b: V) -> V { _mm256_mullo_epi16(a, b) }
-        fn mul_high_u16(a: V, b: V) -> V { _mm256_mulhi_epu16(a, b) }
         fn round_shift_u16(v: V, bits: i32) -> V { _mm256_mulhrs_epi16(v, _mm256_set1_epi16(1 << (15 - bits))) }
         fn add_u32(a: V, b: V) -> V { _mm256_add_epi32(a, b) }
         fn shift_u32(v: V, bits: i32) -> V { _mm256_srl_epi32(v, _mm_cvtsi32_si128(bits)) }
 
+        fn bytes_of_u16(a: V, b: V) -> V {
+            _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packus_epi16(a, b))
+        }
         fn pack_u32(a: V, b: V) -> V { _mm256_packus_epi32(a, b) }
+        fn zeros_of_packed(a: V, b: V) -> u64 {
+            u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_packs_epi16(a, b), _mm256_setzero_si256())) as u32)
+        }
         fn bytes_of_packed(a: V, b: V) -> V {
             _mm256_permutevar8x32_epi32(_mm256_packus_epi16(a, b), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
         }

@@ -1,5 +1,6 @@
 //! x86-64 with AVX-512 and its byte permutes (Ice Lake, Zen 4 and later): one window of 64 bytes.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use super::Simd;
@@ -36,8 +37,26 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn load_windows(self, bytes: &[u8], starts: [usize; 2]) -> V {
-        self.load(&bytes[starts[0]..])
+    unsafe fn load_windows_unchecked(self, bytes: &[u8], starts: [usize; 2]) -> V {
+        // SAFETY: `self` proves AVX-512, and the caller the bounds.
+        unsafe { _mm512_loadu_si512(bytes.as_ptr().add(starts[0]).cast()) }
+    }
+
+    /// Spelled out for the same reason as AVX2's.
+    #[inline(always)]
+    fn mul_high_u16(self, a: V, b: V) -> V {
+        #[inline]
+        #[target_feature(enable = "avx512f,avx512bw")]
+        fn multiply(a: V, b: V) -> V {
+            let high;
+            // SAFETY: the instruction reads two registers and writes one.
+            unsafe {
+                asm!("vpmulhuw {}, {}, {}", lateout(zmm_reg) high, in(zmm_reg) a, in(zmm_reg) b, options(pure, nomem, nostack, preserves_flags))
+            };
+            high
+        }
+        // SAFETY: `self` proves the CPU features.
+        unsafe { multiply(a, b) }
     }
 
     intrinsics! {
@@ -53,16 +72,11 @@ impl Simd for Avx512 {
 
         fn load(bytes: &[u8]) -> V { _mm512_loadu_si512(bytes[..64].as_ptr().cast()) }
         fn store(v: V, out: &mut [u8]) -> () { _mm512_storeu_si512(out[..64].as_mut_ptr().cast(), v) }
-        fn store_first_half(v: V, out: &mut [u8]) -> () {
-            _mm256_storeu_si256(out[..32].as_mut_ptr().cast(), _mm512_castsi512_si256(v))
-        }
-        fn store_second_half(v: V, out: &mut [u8]) -> () {
-            _mm256_storeu_si256(out[..32].as_mut_ptr().cast(), _mm512_extracti64x4_epi64::<1>(v))
-        }
         fn splat_u32(value: u32) -> V { _mm512_set1_epi32(value as i32) }
 
         fn pick(v: V, picks: V) -> V { _mm512_maskz_permutexvar_epi8(!_mm512_movepi8_mask(picks), picks, v) }
         fn or(a: V, b: V) -> V { _mm512_or_si512(a, b) }
+        fn xor(a: V, b: V) -> V { _mm512_xor_si512(a, b) }
         fn equal_bytes(a: V, b: V) -> u64 { _mm512_cmpeq_epi8_mask(a, b) }
 
         fn dot_u8(v: V, weights: V) -> V { _mm512_maddubs_epi16(v, weights) }
@@ -81,14 +95,16 @@ impl Simd for Avx512 {
         }
 
         fn add_u16(a: V, b: V) -> V { _mm512_add_epi16(a, b) }
-        fn sub_u16(a: V, b: V) -> V { _mm512_sub_epi16(a, b) }
         fn mul_low_u16(a: V, b: V) -> V { _mm512_mullo_epi16(a, b) }
-        fn mul_high_u16(a: V, b: V) -> V { _mm512_mulhi_epu16(a, b) }
         fn round_shift_u16(v: V, bits: i32) -> V { _mm512_mulhrs_epi16(v, _mm512_set1_epi16(1 << (15 - bits))) }
         fn add_u32(a: V, b: V) -> V { _mm512_add_epi32(a, b) }
         fn shift_u32(v: V, bits: i32) -> V { _mm512_srl_epi32(v, _mm_cvtsi32_si128(bits)) }
 
+        fn bytes_of_u16(a: V, b: V) -> V {
+            _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), _mm512_packus_epi16(a, b))
+        }
         fn pack_u32(a: V, b: V) -> V { _mm512_packus_epi32(a, b) }
+        fn zeros_of_packed(a: V, b: V) -> u64 { _mm512_cmpeq_epi8_mask(_mm512_packs_epi16(a, b), _mm512_setzero_si512()) }
         fn bytes_of_packed(a: V, b: V) -> V {
             let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
             _mm512_permutexvar_epi32(order, _mm512_packus_epi16(a, b))

@@ -2,6 +2,7 @@
 //!
 //! Only CPU detection makes a token such as `Avx2`, so holding one proves that its
 //! instructions can run. Vectors are untyped bits; each method names the lanes that it sees.
+#![allow(unsafe_code)]
 
 /// Implements trait methods that are a single expression of intrinsics.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
@@ -17,20 +18,17 @@ macro_rules! intrinsics {
 }
 
 #[cfg(target_arch = "x86_64")]
-#[allow(unsafe_code)]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
-#[allow(unsafe_code)]
 mod avx512;
 mod backend;
 #[cfg(target_arch = "aarch64")]
-#[allow(unsafe_code)]
 mod neon;
 mod windows;
 
 pub use backend::Backend;
 pub(crate) use backend::dispatch;
-pub(crate) use windows::{Format, Term, Windows, unrolled};
+pub(crate) use windows::{Block, Format, Windows};
 
 /// The widest vector of any back end, in bytes.
 pub(crate) const MAX_BYTES: usize = 64;
@@ -43,6 +41,8 @@ pub(crate) trait Simd: Copy + Send + 'static {
     const BYTES: usize;
     /// The bytes that [`Self::pick`] can reach across. A vector holds one or two such windows.
     const WINDOW: usize;
+    /// A bit for each byte.
+    const EVERY_BYTE: u64 = u64::MAX >> (64 - Self::BYTES);
 
     /// Compiles `kernel` with this back end's instructions. It and all that it calls must be
     /// `#[inline(always)]`, or their vector operations silently become function calls.
@@ -50,15 +50,17 @@ pub(crate) trait Simd: Copy + Send + 'static {
 
     fn load(self, bytes: &[u8]) -> Self::Vector;
     /// Fills each window from its own place in `bytes`.
-    fn load_windows(self, bytes: &[u8], starts: [usize; 2]) -> Self::Vector;
+    ///
+    /// # Safety
+    /// Each start is at least [`Self::WINDOW`] before the end of `bytes`.
+    unsafe fn load_windows_unchecked(self, bytes: &[u8], starts: [usize; 2]) -> Self::Vector;
     fn store(self, v: Self::Vector, out: &mut [u8]);
-    fn store_first_half(self, v: Self::Vector, out: &mut [u8]);
-    fn store_second_half(self, v: Self::Vector, out: &mut [u8]);
     fn splat_u32(self, value: u32) -> Self::Vector;
 
     /// Each byte becomes the one in its window that `picks` names, or zero for [`PICK_ZERO`].
     fn pick(self, v: Self::Vector, picks: Self::Vector) -> Self::Vector;
     fn or(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn xor(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// One bit for each byte that is equal in both.
     fn equal_bytes(self, a: Self::Vector, b: Self::Vector) -> u64;
 
@@ -79,7 +81,7 @@ pub(crate) trait Simd: Copy + Send + 'static {
     fn order_weighed(self, sums: [Self::Vector; 2]) -> [Self::Vector; 2];
 
     fn add_u16(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    fn sub_u16(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+
     fn mul_low_u16(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn mul_high_u16(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// `(v + 2^(bits - 1)) >> bits`, for lanes below 2^15.
@@ -87,11 +89,16 @@ pub(crate) trait Simd: Copy + Send + 'static {
     fn add_u32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn shift_u32(self, v: Self::Vector, bits: i32) -> Self::Vector;
 
+    /// Narrows u16 below 256 to bytes.
+    fn bytes_of_u16(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// Narrows u32 below 2^16 to u16, in an order that [`Self::bytes_of_packed`] undoes.
     fn pack_u32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// Narrows two results of [`Self::pack_u32`], below 2^15, to bytes in their first order.
     /// It saturates at 255.
     fn bytes_of_packed(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+
+    /// One bit for each u16 of `a` and `b` that is zero, in the order of [`Self::packed_place`].
+    fn zeros_of_packed(self, a: Self::Vector, b: Self::Vector) -> u64;
 
     fn i32_to_f32(self, v: Self::Vector) -> Self::Vector;
     fn add_f32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
@@ -102,6 +109,15 @@ pub(crate) trait Simd: Copy + Send + 'static {
 
     /// `trunc((r * kr + g * kg) + b * kb)` for i32 lanes, computed in f64.
     fn weigh_in_f64(self, rgb: [Self::Vector; 3], weights: [f64; 3]) -> Self::Vector;
+
+    #[inline(always)]
+    fn load_windows(self, bytes: &[u8], starts: [usize; 2]) -> Self::Vector {
+        assert!(
+            bytes.len() >= Self::WINDOW && starts[0].max(starts[1]) <= bytes.len() - Self::WINDOW
+        );
+        // SAFETY: just checked.
+        unsafe { self.load_windows_unchecked(bytes, starts) }
+    }
 
     #[inline(always)]
     fn splat_u16(self, value: u16) -> Self::Vector {
@@ -118,6 +134,16 @@ pub(crate) trait Simd: Copy + Send + 'static {
         self.splat_u32(value.to_bits())
     }
 
+    /// The output that a bit of [`Self::zeros_of_packed`] stands for, if the outputs began in
+    /// order in 2 or 4 `vectors`. Packing works within each 16 bytes, taking from each in turn.
+    #[inline(always)]
+    fn packed_place(bit: usize, vectors: usize) -> usize {
+        match vectors {
+            2 => bit / 8 % 2 * (Self::BYTES / 2) + bit / 16 * 8 + bit % 8,
+            _ => bit / 4 % 4 * (Self::BYTES / 4) + bit / 16 * 4 + bit % 4,
+        }
+    }
+
     /// Narrows four vectors of u32, below 2^15, to one of bytes.
     #[inline(always)]
     fn bytes_of_u32(self, [a, b, c, d]: [Self::Vector; 4]) -> Self::Vector {
@@ -131,4 +157,16 @@ pub(crate) trait Simd: Copy + Send + 'static {
 pub(crate) fn block_starts(len: usize, size: usize) -> impl Iterator<Item = usize> + Clone {
     let last = len.checked_sub(size).expect("rows are at least one block long");
     (0..len.div_ceil(size)).map(move |block| (block * size).min(last))
+}
+
+/// Calls `block` with each of [`block_starts`], in a form that lets bounds checks be dropped.
+#[inline(always)]
+pub(crate) fn for_blocks(len: usize, size: usize, mut block: impl FnMut(usize)) {
+    let last = len.checked_sub(size).expect("rows are at least one block long");
+    let mut start = 0;
+    while start < last {
+        block(start);
+        start += size;
+    }
+    block(last);
 }

@@ -34,8 +34,14 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
-    fn load_windows(self, bytes: &[u8], starts: [usize; 2]) -> V {
-        self.load(&bytes[starts[0]..])
+    unsafe fn load_windows_unchecked(self, bytes: &[u8], starts: [usize; 2]) -> V {
+        // SAFETY: `self` proves NEON, and the caller the bounds.
+        unsafe { vld1q_u8(bytes.as_ptr().add(starts[0])) }
+    }
+
+    #[inline(always)]
+    fn zeros_of_packed(self, a: V, b: V) -> u64 {
+        self.equal_bytes(self.bytes_of_packed(a, b), self.splat_u32(0))
     }
 
     #[inline(always)]
@@ -55,12 +61,11 @@ impl Simd for Neon {
 
         fn load(bytes: &[u8]) -> V { vld1q_u8(bytes[..16].as_ptr()) }
         fn store(v: V, out: &mut [u8]) -> () { vst1q_u8(out[..16].as_mut_ptr(), v) }
-        fn store_first_half(v: V, out: &mut [u8]) -> () { vst1_u8(out[..8].as_mut_ptr(), vget_low_u8(v)) }
-        fn store_second_half(v: V, out: &mut [u8]) -> () { vst1_u8(out[..8].as_mut_ptr(), vget_high_u8(v)) }
         fn splat_u32(value: u32) -> V { vreinterpretq_u8_u32(vdupq_n_u32(value)) }
 
         fn pick(v: V, picks: V) -> V { vqtbl1q_u8(v, picks) }
         fn or(a: V, b: V) -> V { vorrq_u8(a, b) }
+        fn xor(a: V, b: V) -> V { veorq_u8(a, b) }
         fn equal_bytes(a: V, b: V) -> u64 {
             let bits = vandq_u8(vceqq_u8(a, b), vreinterpretq_u8_u64(vdupq_n_u64(0x8040_2010_0804_0201)));
             u64::from(vaddv_u8(vget_low_u8(bits))) | u64::from(vaddv_u8(vget_high_u8(bits))) << 8
@@ -84,7 +89,6 @@ impl Simd for Neon {
         }
 
         fn add_u16(a: V, b: V) -> V { lanes!(u16: vaddq_u16(a, b)) }
-        fn sub_u16(a: V, b: V) -> V { lanes!(u16: vsubq_u16(a, b)) }
         fn mul_low_u16(a: V, b: V) -> V { lanes!(u16: vmulq_u16(a, b)) }
         fn mul_high_u16(a: V, b: V) -> V {
             let (a, b) = (vreinterpretq_u16_u8(a), vreinterpretq_u16_u8(b));
@@ -99,6 +103,9 @@ impl Simd for Neon {
             vreinterpretq_u8_u32(vshlq_u32(vreinterpretq_u32_u8(v), vdupq_n_s32(-bits)))
         }
 
+        fn bytes_of_u16(a: V, b: V) -> V {
+            vuzp1q_u8(a, b)
+        }
         fn pack_u32(a: V, b: V) -> V { lanes!(u16: vuzp1q_u16(a, b)) }
         fn bytes_of_packed(a: V, b: V) -> V {
             vqmovn_high_u16(vqmovn_u16(vreinterpretq_u16_u8(a)), vreinterpretq_u16_u8(b))

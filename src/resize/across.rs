@@ -1,0 +1,60 @@
+//! The horizontal pass that the integer resizes share, one column of vectors at a time.
+
+use super::taps::Grid;
+use crate::frame::Rows;
+use crate::simd::{Block, Format, Simd, Windows, block_starts};
+
+/// The u16 results that make one vector of output bytes.
+pub type Pair<S> = [<S as Simd>::Vector; 2];
+
+/// `N` vectors of sums make one vector of u16.
+pub struct Across<S: Simd, const N: usize> {
+    simd: S,
+    windows: Windows<S, N>,
+    column: Vec<Pair<S>>,
+}
+
+impl<S: Simd, const N: usize> Across<S, N> {
+    /// For up to `rows` rows at a time, of values that take `sample_bytes` each.
+    pub fn new(simd: S, grid: &Grid<u16>, sample_bytes: usize, rows: usize) -> Self {
+        let format = Format { sample_bytes, tap_bytes: N, taps_per_lane: 2 };
+        let tap =
+            |output, k| grid.byte_tap(output, k).map(|tap| (tap.index, u32::from(tap.weight)));
+        let starts = block_starts(grid.output_bytes, S::BYTES).flat_map(|x| [x, x + S::BYTES / 2]);
+        let windows = Windows::plan(simd, format, sample_bytes * grid.source_bytes, starts, tap);
+        Self { simd, windows, column: vec![[simd.splat_u32(0); 2]; rows] }
+    }
+
+    /// For each vector of an output row, applies `sum` to all `rows`, then gives `finish` the
+    /// vector's place and the results. Those past the last row are left over from before.
+    #[inline(always)]
+    pub fn run(
+        &mut self,
+        rows: Rows,
+        sum: impl Fn(Block<S, N>, &[u8]) -> S::Vector + Copy,
+        mut finish: impl FnMut(usize, &[Pair<S>]),
+    ) {
+        for (i, (x, block)) in self.windows.blocks().enumerate() {
+            let (half, column) = (i % 2, self.column.as_mut_slice());
+            self.simd.run(
+                #[inline(always)]
+                move || {
+                    block.unrolled(
+                        #[inline(always)]
+                        |block| {
+                            block.check(rows.row_bytes());
+                            rows.zip_each(
+                                column,
+                                #[inline(always)]
+                                |row, pair| pair[half] = sum(block, row),
+                            );
+                        },
+                    );
+                },
+            );
+            if half == 1 {
+                finish(x - S::BYTES / 2, &self.column);
+            }
+        }
+    }
+}
