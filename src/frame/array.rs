@@ -7,7 +7,23 @@ use smallvec::SmallVec;
 
 use crate::error::{Result, refuse, tuple};
 
-pub type Shape = SmallVec<[usize; 6]>;
+pub type Shape = SmallVec<[usize; USUAL_AXES]>;
+pub type Axes = SmallVec<[Axis; USUAL_AXES]>;
+
+const USUAL_AXES: usize = 5;
+
+/// Like `collect`, which takes several times as long and would show in a call on a small frame.
+#[inline(always)]
+pub fn filled<T: Copy + Default>(
+    len: usize,
+    item: impl Fn(usize) -> T,
+) -> SmallVec<[T; USUAL_AXES]> {
+    if len > USUAL_AXES {
+        return (0..len).map(item).collect();
+    }
+    let items = std::array::from_fn(|i| if i < len { item(i) } else { T::default() });
+    SmallVec::from_buf_and_len(items, len)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dtype {
@@ -32,7 +48,7 @@ impl Dtype {
 }
 
 /// One axis of an array. The stride is in bytes, and may be zero or negative.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Axis {
     pub len: usize,
     pub stride: isize,
@@ -55,7 +71,7 @@ pub(super) fn extent(axes: &[Axis], dtype: Dtype) -> Range<isize> {
 pub struct Array<'a> {
     // Unless the array is empty, all of its `extent` around `origin` is readable.
     pub(super) origin: *const u8,
-    pub(super) axes: SmallVec<[Axis; 6]>,
+    pub(super) axes: Axes,
     pub(super) dtype: Dtype,
     memory: PhantomData<&'a [u8]>,
 }
@@ -68,20 +84,16 @@ unsafe impl Sync for Array<'_> {}
 impl<'a> Array<'a> {
     /// # Safety
     /// The elements, and the memory between them, must be one allocation that lives for `'a`.
-    #[inline]
-    pub unsafe fn from_raw(
-        origin: *const u8,
-        axes: impl Iterator<Item = Axis>,
-        dtype: Dtype,
-    ) -> Self {
-        Self { origin, axes: axes.collect(), dtype, memory: PhantomData }
+    #[inline(always)]
+    pub unsafe fn from_raw(origin: *const u8, axes: Axes, dtype: Dtype) -> Self {
+        Self { origin, axes, dtype, memory: PhantomData }
     }
 
     /// A view whose first element is at `bytes[first]`. Panics if it reaches outside `bytes`.
     pub fn strided(bytes: &'a [u8], first: usize, axes: &[Axis], dtype: Dtype) -> Self {
         assert_inside(bytes.len(), first, axes, dtype);
         // SAFETY: every element is in `bytes`.
-        unsafe { Self::from_raw(bytes.as_ptr().wrapping_add(first), axes.iter().copied(), dtype) }
+        unsafe { Self::from_raw(bytes.as_ptr().wrapping_add(first), axes.into(), dtype) }
     }
 
     /// `bytes` as a C-contiguous array. Panics if they are too few.
@@ -89,8 +101,9 @@ impl<'a> Array<'a> {
         Self::strided(bytes, 0, &packed_axes(shape, dtype), dtype)
     }
 
+    #[inline(always)]
     pub fn shape(&self) -> Shape {
-        self.axes.iter().map(|axis| axis.len).collect()
+        filled(self.axes.len(), |i| self.axes[i].len)
     }
 
     pub fn dtype(&self) -> Dtype {
@@ -146,11 +159,11 @@ impl<'a> ArrayMut<'a> {
         assert_inside(bytes.len(), first, axes, dtype);
         let origin = bytes.as_mut_ptr().wrapping_add(first);
         // SAFETY: every element is in `bytes`, which are borrowed exclusively.
-        unsafe { Self::assume_writable(Array::from_raw(origin, axes.iter().copied(), dtype)) }
+        unsafe { Self::assume_writable(Array::from_raw(origin, axes.into(), dtype)) }
     }
 
     /// As [`Array::packed`].
-    #[inline]
+    #[inline(always)]
     pub fn packed(bytes: &'a mut [u8], shape: &[usize], dtype: Dtype) -> Self {
         let axes = packed_axes(shape, dtype);
         assert!(shape.iter().product::<usize>() * dtype.bytes() <= bytes.len());
@@ -169,9 +182,9 @@ fn assert_inside(len: usize, first: usize, axes: &[Axis], dtype: Dtype) {
     }
 }
 
-#[inline]
-fn packed_axes(shape: &[usize], dtype: Dtype) -> SmallVec<[Axis; 6]> {
-    let mut axes: SmallVec<[_; 6]> = shape.iter().map(|&len| Axis { len, stride: 0 }).collect();
+#[inline(always)]
+fn packed_axes(shape: &[usize], dtype: Dtype) -> Axes {
+    let mut axes = filled(shape.len(), |i| Axis { len: shape[i], stride: 0 });
     let mut stride = dtype.bytes();
     for axis in axes.iter_mut().rev() {
         axis.stride = stride as isize;

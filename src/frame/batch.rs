@@ -61,15 +61,16 @@ unsafe impl Sync for Batch<'_> {}
 
 impl<'a> Batch<'a> {
     /// Panics if an array is empty, or if the arrays' leading axes differ.
-    #[inline]
+    #[inline(always)]
     pub fn new(inputs: [&'a Array; 2], from: Layout, out: &'a mut ArrayMut, to: Layout) -> Self {
-        let split = |array: &'a Array, frame: Layout| {
+        #[inline(always)]
+        fn split<'a>(array: &'a Array, frame: Layout) -> (&'a [Axis], Geometry) {
             assert!(!array.is_empty());
             let (batch, rows, columns, channels) = frame.split(&array.axes).expect("too few axes");
             let (rows, columns) = (normal(rows), normal(columns));
             let channels = channels.map_or(Axis::SINGLE, normal);
             (batch, Geometry { rows, columns, channels, dtype: array.dtype })
-        };
+        }
         let (a, b, o) = (split(inputs[0], from), split(inputs[1], from), split(&out.0, to));
         assert!(a.0.len() == b.0.len() && a.0.len() == o.0.len());
         Self {
@@ -102,7 +103,7 @@ impl<'a> Batch<'a> {
         let columns = pop_if(&|_| true);
         let rows = pop_if(&|axes| last(axes) <= MAX_SIDE);
         // A plan's buffers grow with its rows, and so do its tables where a row is not packed.
-        let longest = if columns.strides[..OUT] == [1; 2] { 1 << 16 } else { 1 << 12 };
+        let longest = if columns.strides[..OUT] == [1; 2] { 1 << 16 } else { 1 << 11 };
         for start in (0..columns.len).step_by(longest) {
             let piece = SharedAxis { len: longest.min(columns.len - start), ..columns };
             let mut geometries = [0, 1, OUT].map(|operand| Geometry {

@@ -9,6 +9,7 @@ mod layout;
 mod rows;
 mod view;
 
+pub(crate) use array::filled;
 pub use array::{Array, ArrayMut, Axis, Dtype, Shape};
 pub(crate) use batch::{Batch, Overlap};
 pub use layout::Layout;

@@ -116,13 +116,29 @@ impl<'a> Rows<'a> {
 
     /// Calls `kernel` on each row and its counterpart in `out`, or once if both sides join up.
     #[inline(always)]
-    pub fn map_into(self, mut out: RowsMut, mut kernel: impl FnMut(&[u8], &mut [u8])) {
-        let whole = self.joined().filter(|_| out.joined().is_some());
-        for y in 0..if whole.is_some() { 1 } else { self.count() } {
-            match whole {
-                Some(bytes) => kernel(bytes, out.joined().expect("checked above")),
-                None => kernel(self.row(y), out.row(y)),
+    pub fn map_into(self, out: RowsMut, mut kernel: impl FnMut(&[u8], &mut [u8])) {
+        Self::zip_into(
+            [self],
+            out,
+            #[inline(always)]
+            |[row], out| kernel(row, out),
+        );
+    }
+
+    /// [`Self::map_into`] for several sources.
+    #[inline(always)]
+    pub fn zip_into<const N: usize>(
+        sources: [Self; N],
+        mut out: RowsMut,
+        mut kernel: impl FnMut([&[u8]; N], &mut [u8]),
+    ) {
+        let whole = out.joined().is_some() && sources.iter().all(|rows| rows.joined().is_some());
+        for y in 0..if whole { 1 } else { out.count() } {
+            let mut rows = [&[][..]; N];
+            for (row, source) in rows.iter_mut().zip(&sources) {
+                *row = if whole { source.joined().expect("checked above") } else { source.row(y) };
             }
+            kernel(rows, if whole { out.joined().expect("checked above") } else { out.row(y) });
         }
     }
 
@@ -162,9 +178,12 @@ impl<'a> RowsMut<'a> {
 
     /// Calls `visit` with each row, its number and its item. There must be enough items.
     #[inline(always)]
-    pub fn zip_each<T>(mut self, items: &[T], mut visit: impl FnMut(usize, &mut [u8], &T)) {
+    pub fn zip_each<T>(self, items: &[T], mut visit: impl FnMut(usize, &mut [u8], &T)) {
+        let mut row = self.origin;
         for (y, item) in items[..self.count].iter().enumerate() {
-            visit(y, self.row(y), item);
+            // SAFETY: `row` is row `y`, which is one of ours.
+            visit(y, unsafe { slice::from_raw_parts_mut(row, self.len) }, item);
+            row = row.wrapping_offset(self.stride);
         }
     }
 

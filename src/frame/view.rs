@@ -50,6 +50,7 @@ pub struct Frame<'a> {
 
 impl<'a> Frame<'a> {
     /// Rows `numbers[strip]`, each cut to `span`, which counts bytes from its first element.
+    #[inline]
     pub fn rows(
         &self,
         numbers: &'a RowNumbers,

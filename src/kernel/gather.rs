@@ -14,11 +14,11 @@ pub fn gather(backend: Backend, offsets: Vec<usize>, piece: usize, row_bytes: us
     let shuffled =
         dispatch!(backend, simd => vectorised(simd, &offsets, piece, row_bytes), portable => None);
     shuffled.unwrap_or_else(|| match piece {
-        1 => Box::new(move |rows, out| copy_pieces(&offsets, 1, rows, out)),
-        2 => Box::new(move |rows, out| copy_pieces(&offsets, 2, rows, out)),
-        3 => Box::new(move |rows, out| copy_pieces(&offsets, 3, rows, out)),
-        4 => Box::new(move |rows, out| copy_pieces(&offsets, 4, rows, out)),
-        _ => Box::new(move |rows, out| copy_pieces(&offsets, piece, rows, out)),
+        1 => Box::new(move |[rows], out| copy_pieces(&offsets, 1, rows, out)),
+        2 => Box::new(move |[rows], out| copy_pieces(&offsets, 2, rows, out)),
+        3 => Box::new(move |[rows], out| copy_pieces(&offsets, 3, rows, out)),
+        4 => Box::new(move |[rows], out| copy_pieces(&offsets, 4, rows, out)),
+        _ => Box::new(move |[rows], out| copy_pieces(&offsets, piece, rows, out)),
     })
 }
 
@@ -71,14 +71,14 @@ fn vectorised<S: Simd>(
     let tap = |output: usize, k| (k == 0).then(|| (offsets[output / piece] + output % piece, 0));
     let windows = Windows::<S, 1>::plan(simd, format, row_bytes, block_starts(len, S::BYTES), tap);
     if len >= LONG_ROW_BYTES {
-        return Some(Box::new(move |rows, out| {
+        return Some(Box::new(move |[rows], out| {
             simd.run(
                 #[inline(always)]
                 || shuffle_along(simd, &windows, rows, out),
             )
         }));
     }
-    Some(Box::new(move |rows, mut out| {
+    Some(Box::new(move |[rows], mut out| {
         for (strip, _) in strips(0..rows.count(), STRIP_ROWS) {
             let (rows, out) = (rows.strip(strip.clone()), out.strip(strip));
             simd.run(

@@ -1,6 +1,7 @@
 //! Colour to gray.
 
 use super::RowKernel;
+use crate::frame::Rows;
 use crate::simd::{Backend, MAX_BYTES, PICK_ZERO, Simd, dispatch, for_blocks};
 
 const GYMNASIUM: [f64; 3] = [0.2125, 0.7154, 0.0721];
@@ -49,36 +50,62 @@ impl Order {
     }
 }
 
-/// The kernel for pixels of 3 channels, or of 4 whose last is ignored.
-pub fn gray(backend: Backend, formula: Formula, order: Order, channels: usize) -> RowKernel {
+/// The kernel for pixels of 3 channels, or of 4 whose last is ignored. Given two sources, it
+/// takes the larger of each pair of bytes first.
+pub fn gray<const N: usize>(
+    backend: Backend,
+    formula: Formula,
+    order: Order,
+    channels: usize,
+) -> RowKernel<N> {
     match channels {
-        3 => gray_of::<3>(backend, formula, order),
-        _ => gray_of::<4>(backend, formula, order),
+        3 => gray_of::<3, N>(backend, formula, order),
+        _ => gray_of::<4, N>(backend, formula, order),
     }
 }
 
-fn gray_of<const C: usize>(backend: Backend, formula: Formula, order: Order) -> RowKernel {
+fn gray_of<const C: usize, const N: usize>(
+    backend: Backend,
+    formula: Formula,
+    order: Order,
+) -> RowKernel<N> {
     dispatch!(
         backend,
-        simd => vectorised::<_, C>(simd, formula, order),
-        portable => Box::new(move |rows, out| {
-            rows.map_into(out, |row, out| gray_row::<C>(formula, order, row, out));
+        simd => vectorised::<_, C, N>(simd, formula, order),
+        portable => Box::new(move |sources, out| {
+            Rows::zip_into(sources, out, |rows, out| gray_row::<C, N>(formula, order, rows, out));
         }),
     )
 }
 
-fn gray_row<const C: usize>(formula: Formula, order: Order, row: &[u8], out: &mut [u8]) {
-    let [r, g, b] = order.channels();
-    for (pixel, out) in row.as_chunks::<C>().0.iter().zip(out) {
-        *out = formula.gray([pixel[r], pixel[g], pixel[b]]);
+fn gray_row<const C: usize, const N: usize>(
+    formula: Formula,
+    order: Order,
+    rows: [&[u8]; N],
+    out: &mut [u8],
+) {
+    let rows = rows.map(|row| &row.as_chunks::<C>().0[..out.len()]);
+    for (x, out) in out.iter_mut().enumerate() {
+        let [first, green, last] =
+            [0, 1, 2].map(|c| rows.iter().fold(0, |max, row| row[x][c].max(max)));
+        *out = formula.gray(if order == Order::Rgb {
+            [first, green, last]
+        } else {
+            [last, green, first]
+        });
     }
 }
 
-fn vectorised<S: Simd, const C: usize>(simd: S, formula: Formula, order: Order) -> RowKernel {
+fn vectorised<S: Simd, const C: usize, const N: usize>(
+    simd: S,
+    formula: Formula,
+    order: Order,
+) -> RowKernel<N> {
     let [r, g, b] = order.channels().map(Some);
     let planes = [r, g, b].map(|channel| Picks::<S, C>::new(simd, [channel, None, None, None]));
     let blocks = Blocks { simd, planes, rggb: Picks::new(simd, [r, g, g, b]) };
-    let narrow = move |row: &[u8], out: &mut [u8]| gray_row::<C>(formula, order, row, out);
+    let narrow =
+        move |rows: [&[u8]; N], out: &mut [u8]| gray_row::<C, N>(formula, order, rows, out);
     match formula {
         Formula::OpenCv => blocks.kernel(
             #[inline(always)]
@@ -99,42 +126,43 @@ fn vectorised<S: Simd, const C: usize>(simd: S, formula: Formula, order: Order) 
 }
 
 /// The formulas on a block: as many pixels as a vector has bytes.
-struct Blocks<S: Simd, const C: usize> {
+struct Blocks<S: Simd, const C: usize, const N: usize> {
     simd: S,
     /// Red, green and blue, each as i32.
     planes: [Picks<S, C>; 3],
     rggb: Picks<S, C>,
 }
 
-impl<S: Simd, const C: usize> Blocks<S, C> {
+impl<S: Simd, const C: usize, const N: usize> Blocks<S, C, N> {
     /// `narrow` takes the rows that are shorter than a block.
     fn kernel(
         self,
-        block: impl Fn(&Self, &[u8]) -> S::Vector + Send + 'static,
-        narrow: impl Fn(&[u8], &mut [u8]) + Send + 'static,
-    ) -> RowKernel {
-        Box::new(move |rows, out| {
+        block: impl Fn(&Self, [&[u8]; N]) -> S::Vector + Send + 'static,
+        narrow: impl Fn([&[u8]; N], &mut [u8]) + Send + 'static,
+    ) -> RowKernel<N> {
+        Box::new(move |sources, out| {
             self.simd.run(
                 #[inline(always)]
                 || {
-                    rows.map_into(
+                    Rows::zip_into(
+                        sources,
                         out,
                         #[inline(always)]
-                        |row, out| {
+                        |rows, out| {
                             if out.len() < S::BYTES {
-                                return narrow(row, out);
+                                return narrow(rows, out);
                             }
-                            let (blocks, pixels) =
-                                (Self { ..self }, &row.as_chunks::<C>().0[..out.len()]);
+                            // A copy lets the shuffles stay in registers.
+                            let (blocks, len) = (Self { ..self }, out.len());
+                            let rows = rows.map(|row| &row.as_chunks::<C>().0[..len]);
                             for_blocks(
-                                out.len(),
+                                len,
                                 S::BYTES,
                                 #[inline(always)]
                                 |x| {
-                                    self.simd.store(
-                                        block(&blocks, pixels[x..][..S::BYTES].as_flattened()),
-                                        &mut out[x..],
-                                    );
+                                    let pixels =
+                                        rows.map(|row| row[x..][..S::BYTES].as_flattened());
+                                    blocks.simd.store(block(&blocks, pixels), &mut out[x..]);
                                 },
                             );
                         },
@@ -147,7 +175,7 @@ impl<S: Simd, const C: usize> Blocks<S, C> {
     /// `outer[0] (inner[0] R + inner[1] G) + outer[1] (inner[2] G + inner[3] B)` for each quarter.
     /// Weights that factor like this take two instructions.
     #[inline(always)]
-    fn weighted_sums(&self, pixels: &[u8], outer: [u32; 2], inner: [u8; 4]) -> [S::Vector; 4] {
+    fn weighted_sums(&self, pixels: [&[u8]; N], outer: [u32; 2], inner: [u8; 4]) -> [S::Vector; 4] {
         let simd = self.simd;
         let (outer, inner) =
             (simd.splat_u32(outer[0] | outer[1] << 16), simd.splat_u32(u32::from_le_bytes(inner)));
@@ -160,7 +188,7 @@ impl<S: Simd, const C: usize> Blocks<S, C> {
     }
 
     #[inline(always)]
-    fn channels(&self, pixels: &[u8], quarter: usize) -> [S::Vector; 3] {
+    fn channels(&self, pixels: [&[u8]; N], quarter: usize) -> [S::Vector; 3] {
         let (simd, [r, g, b]) = (self.simd, &self.planes);
         [
             r.apply(simd, pixels, quarter),
@@ -171,7 +199,7 @@ impl<S: Simd, const C: usize> Blocks<S, C> {
 
     /// 9798 R + 19235 G + 3735 B = 142 (69 R + 32 G) + 249 (59 G + 15 B).
     #[inline(always)]
-    fn opencv(&self, pixels: &[u8]) -> S::Vector {
+    fn opencv(&self, pixels: [&[u8]; N]) -> S::Vector {
         let (simd, sums) = (self.simd, self.weighted_sums(pixels, [142, 249], [69, 32, 59, 15]));
         let [a, b, c, d] = quarters(
             #[inline(always)]
@@ -187,7 +215,7 @@ impl<S: Simd, const C: usize> Blocks<S, C> {
     /// 103 (48 G + 7 B). Rounding in float64 shows only where that is a whole number, which is
     /// where N - 1/2 and N + 1/2 truncate differently.
     #[inline(always)]
-    fn gymnasium(&self, pixels: &[u8]) -> S::Vector {
+    fn gymnasium(&self, pixels: [&[u8]; N]) -> S::Vector {
         let (simd, sums) = (self.simd, self.weighted_sums(pixels, [85, 103], [25, 26, 48, 7]));
         let (below, above) = (self.ten_thousandths(sums, -0.5), self.ten_thousandths(sums, 0.5));
         if simd.zeros_of_packed(simd.xor(below[0], above[0]), simd.xor(below[1], above[1]))
@@ -215,7 +243,7 @@ impl<S: Simd, const C: usize> Blocks<S, C> {
     }
 
     #[inline(always)]
-    fn float32(&self, pixels: &[u8]) -> S::Vector {
+    fn float32(&self, pixels: [&[u8]; N]) -> S::Vector {
         let simd = self.simd;
         simd.bytes_of_u32(quarters(
             #[inline(always)]
@@ -266,7 +294,11 @@ impl<S: Simd, const C: usize> Picks<S, C> {
     }
 
     #[inline(always)]
-    fn apply(&self, simd: S, pixels: &[u8], quarter: usize) -> S::Vector {
-        simd.pick(simd.load_windows(pixels, Self::starts(quarter)), self.0[quarter])
+    fn apply<const N: usize>(&self, simd: S, pixels: [&[u8]; N], quarter: usize) -> S::Vector {
+        let mut pooled = simd.splat_u32(0);
+        for pixels in pixels {
+            pooled = simd.max_u8(pooled, simd.load_windows(pixels, Self::starts(quarter)));
+        }
+        simd.pick(pooled, self.0[quarter])
     }
 }

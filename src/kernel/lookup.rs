@@ -41,7 +41,7 @@ pub fn lookup(backend: Backend, table: &Table) -> RowKernel {
         2 => narrow::<2>(&entries),
         3 => narrow::<3>(&entries),
         4 => narrow::<4>(&entries),
-        channels => Box::new(move |rows, out| {
+        channels => Box::new(move |[rows], out| {
             rows.map_into(out, |row, out| {
                 for (&index, pixel) in row.iter().zip(out.chunks_exact_mut(channels)) {
                     pixel.copy_from_slice(&entries[usize::from(index) * channels..][..channels]);
@@ -55,7 +55,7 @@ pub fn lookup(backend: Backend, table: &Table) -> RowKernel {
 fn narrow<const C: usize>(entries: &[u8]) -> RowKernel {
     let words: [[u8; 4]; 256] =
         std::array::from_fn(|i| std::array::from_fn(|c| entries[i * C + c % C]));
-    Box::new(move |rows, out| rows.map_into(out, |row, out| narrow_row::<C>(&words, row, out)))
+    Box::new(move |[rows], out| rows.map_into(out, |row, out| narrow_row::<C>(&words, row, out)))
 }
 
 #[inline(always)]
@@ -77,7 +77,7 @@ fn narrow_row<const C: usize>(words: &[[u8; 4]; 256], row: &[u8], out: &mut [u8]
 
 fn vectorised<S: Simd>(simd: S, table: [u8; 256]) -> RowKernel {
     let prepared = simd.prepare_table(&table);
-    Box::new(move |rows, out| {
+    Box::new(move |[rows], out| {
         simd.run(
             #[inline(always)]
             || {

@@ -16,5 +16,5 @@ pub(crate) use max::max;
 
 use crate::frame::{Rows, RowsMut};
 
-/// Turns each row into one row of the output.
-pub(crate) type RowKernel = Box<dyn Fn(Rows, RowsMut) + Send>;
+/// Turns each row of `N` sources into one row of the output.
+pub(crate) type RowKernel<const N: usize = 1> = Box<dyn Fn([Rows; N], RowsMut) + Send>;

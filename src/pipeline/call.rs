@@ -34,7 +34,7 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     /// Checks that `steps` accept `inputs`: two arrays if they pool, else one.
-    #[inline]
+    #[inline(always)]
     pub fn new(steps: &'a [Step], inputs: &'a [Array<'a>], layout: Option<Layout>) -> Result<Self> {
         let shape = common_shape(steps, inputs)?;
         let (batch, frames) = frame_shapes(steps, &shape, layout, inputs[0].dtype())?;
@@ -43,7 +43,7 @@ impl<'a> Call<'a> {
     }
 
     /// For one step that works on each element alone, so that any shape will do.
-    #[inline]
+    #[inline(always)]
     pub fn elementwise(step: &'a Step, inputs: &'a [Array<'a>]) -> Result<Self> {
         assert!(step.is_elementwise());
         let steps = std::slice::from_ref(step);
@@ -107,7 +107,7 @@ impl<'a> Call<'a> {
     }
 
     /// Checks that `out` can take the result.
-    #[inline]
+    #[inline(always)]
     pub fn check_output(&self, out: &ArrayMut) -> Result<()> {
         let (shape, dtype) = (out.as_array().shape(), out.as_array().dtype());
         if dtype != self.output_dtype {
@@ -130,7 +130,7 @@ impl<'a> Call<'a> {
     }
 
     /// Writes the result to `out`, which may overlap the inputs.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, mut out: ArrayMut, settings: Settings) -> Result<()> {
         self.check_output(&out)?;
         if out.as_array().is_empty() {
@@ -232,7 +232,7 @@ impl<'a> Call<'a> {
 }
 
 /// The batch axes of `shape`, and its frame before and after `steps`.
-#[inline]
+#[inline(always)]
 pub fn frame_shapes<'s>(
     steps: &[Step],
     shape: &'s [usize],
@@ -247,7 +247,7 @@ pub fn frame_shapes<'s>(
     Ok((batch, [input, steps.iter().try_fold(input, FrameShape::after)?]))
 }
 
-#[inline]
+#[inline(always)]
 fn common_shape(steps: &[Step], inputs: &[Array]) -> Result<Shape> {
     match (inputs, steps.iter().any(|step| matches!(step, Step::MaxPool))) {
         ([frames], false) => Ok(frames.shape()),

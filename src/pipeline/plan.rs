@@ -28,6 +28,8 @@ pub struct Plan {
     situation: Situation,
     sink: Sink,
     frames_done: u64,
+    /// The bytes of one row at each step, which a plan's tables and buffers grow with.
+    weight: usize,
 }
 
 impl Plan {
@@ -43,10 +45,12 @@ impl Plan {
         let stage = planner.stage(steps.len(), 0, Region::whole(&shapes[steps.len()]));
         let sink =
             Sink::new(backend, stage, geometries[2], steps.contains(&Step::ToFloat), in_place);
-        Self { steps: steps.to_vec(), situation: *situation, sink, frames_done: 0 }
+        let weight =
+            (0..shapes.len()).map(|done| shapes[done].width * planner.pixel_bytes(done)).sum();
+        Self { steps: steps.to_vec(), situation: *situation, sink, frames_done: 0, weight }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, inputs: [Frame; 2], line_start: &dyn Fn(usize) -> usize, out: FrameMut) {
         self.frames_done += 1;
         self.sink.fill(&Context { inputs, serial: self.frames_done, line_start }, out);
@@ -60,6 +64,8 @@ pub struct Plans(Mutex<Vec<Box<Plan>>>);
 
 impl Plans {
     const KEPT: usize = 32;
+    /// Some 20 MB of plans. The newest is kept whatever it weighs.
+    const KEPT_WEIGHT: usize = 256 << 10;
 
     pub const fn new() -> Self {
         Self(Mutex::new(Vec::new()))
@@ -68,7 +74,7 @@ impl Plans {
     /// Lends `work` a fitting plan, made now if none is free.
     ///
     /// It never waits for the lock: in a forked child, the thread that held it may be gone.
-    #[inline]
+    #[inline(always)]
     pub(super) fn lend(&self, steps: &[Step], situation: &Situation, work: impl FnOnce(&mut Plan)) {
         let kept = self.0.try_lock().ok().and_then(|mut plans| {
             let found = plans
@@ -76,13 +82,17 @@ impl Plans {
                 .rposition(|plan| plan.steps == steps && plan.situation == *situation)?;
             Some(plans.remove(found))
         });
+        let is_new = kept.is_none();
         let mut plan = kept.unwrap_or_else(|| Box::new(Plan::new(steps, situation)));
         work(&mut plan);
         if let Ok(mut plans) = self.0.try_lock() {
-            if plans.len() == Self::KEPT {
+            plans.push(plan);
+            let weight = |plans: &[Box<Plan>]| plans.iter().map(|plan| plan.weight).sum::<usize>();
+            while plans.len() > Self::KEPT
+                || is_new && plans.len() > 1 && weight(&plans) > Self::KEPT_WEIGHT
+            {
                 plans.remove(0);
             }
-            plans.push(plan);
         }
     }
 }

@@ -7,9 +7,9 @@
 use super::lines::{Brush, Line};
 use super::region::{Columns, Region};
 use super::shape::FrameShape;
-use super::stage::{Fill, Input, Map, Max, Pad, Resize, Source, Stage};
+use super::stage::{Fill, Input, Map, Pad, Resize, Source, Stage};
 use super::step::Step;
-use crate::frame::{Geometry, RowNumbers, Rows, RowsMut};
+use crate::frame::{Geometry, RowNumbers};
 use crate::kernel::{self, RowKernel};
 use crate::resize;
 use crate::simd::Backend;
@@ -33,7 +33,8 @@ impl Planner<'_> {
         };
         let before = &self.shapes[at];
         let row_bytes = region.columns.count * self.pixel_bytes(at);
-        let source = |input, region| Source::new(self.stage(at, input, region), row_bytes, 0);
+        let source =
+            |done, input| Source::new(self.stage(done, input, region.clone()), row_bytes, 0);
         match self.steps[at] {
             Step::ChannelsFirst | Step::ToFloat => self.stage(at, input, region),
             Step::Crop { top, left, .. } => {
@@ -42,17 +43,24 @@ impl Planner<'_> {
             Step::Downsample { rows, columns } => {
                 self.stage(at, input, region.before_slice([0, 0], [rows, columns]))
             }
+            // Pooling inside the gray kernel saves writing and reading a colour frame.
+            Step::Grayscale { formula, order, .. }
+                if self.steps[..at].ends_with(&[Step::MaxPool]) =>
+            {
+                let kernel = kernel::gray(self.backend, formula, order, before.channels);
+                Box::new(Map { sources: [source(at - 1, 0), source(at - 1, 1)], kernel })
+            }
             Step::Grayscale { formula, order, .. } => {
                 let kernel = kernel::gray(self.backend, formula, order, before.channels);
-                Box::new(Map { source: source(input, region), kernel })
+                Box::new(Map { sources: [source(at, input)], kernel })
             }
             Step::Lookup(ref table) => Box::new(Map {
-                source: source(input, region),
+                sources: [source(at, input)],
                 kernel: kernel::lookup(self.backend, table),
             }),
-            Step::MaxPool => Box::new(Max {
-                backend: self.backend,
-                sources: [source(0, region.clone()), source(1, region)],
+            Step::MaxPool => Box::new(Map {
+                sources: [source(at, 0), source(at, 1)],
+                kernel: kernel::max(self.backend),
             }),
             Step::Resize { height, width, .. }
                 if (height, width) == (before.height, before.width) =>
@@ -120,7 +128,7 @@ impl Planner<'_> {
             piece_bytes,
             span.len(),
         );
-        Box::new(Map { source: Source::Borrowed(Input { which, rows, span }), kernel })
+        Box::new(Map { sources: [Source::Borrowed(Input { which, rows, span })], kernel })
     }
 
     fn resize(
@@ -152,8 +160,8 @@ impl Planner<'_> {
             return stage;
         }
         let trim: RowKernel =
-            Box::new(move |rows: Rows, out: RowsMut| rows.columns(0, row_bytes).copy_into(out));
-        Box::new(Map { source: Source::buffered(stage, min_row_bytes, 0), kernel: trim })
+            Box::new(move |[rows], out| rows.columns(0, row_bytes).copy_into(out));
+        Box::new(Map { sources: [Source::buffered(stage, min_row_bytes, 0)], kernel: trim })
     }
 
     fn pad(

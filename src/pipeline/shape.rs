@@ -2,7 +2,7 @@
 
 use super::step::Step;
 use crate::error::{Result, refuse, tuple};
-use crate::frame::{Dtype, Geometry, Layout, MAX_CHANNELS, MAX_SIDE, Shape};
+use crate::frame::{Dtype, Geometry, Layout, MAX_CHANNELS, MAX_SIDE, Shape, filled};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FrameShape {
@@ -16,7 +16,7 @@ pub struct FrameShape {
 
 impl FrameShape {
     /// Splits an array's shape into its batch axes and its frame.
-    #[inline]
+    #[inline(always)]
     pub fn of(shape: &[usize], layout: Option<Layout>, dtype: Dtype) -> Result<(&[usize], Self)> {
         let layout = match (layout, shape) {
             (Some(layout), _) => layout,
@@ -52,15 +52,17 @@ impl FrameShape {
     }
 
     /// The shape of an array of such frames.
-    #[inline]
+    #[inline(always)]
     pub fn with_batch(&self, batch: &[usize]) -> Shape {
-        let mut shape = Shape::from_slice(batch);
-        match self.layout {
-            Layout::Hw => shape.extend([self.height, self.width]),
-            Layout::Hwc => shape.extend([self.height, self.width, self.channels]),
-            Layout::Chw => shape.extend([self.channels, self.height, self.width]),
-        }
-        shape
+        let Self { height, width, channels, .. } = *self;
+        let frame: &[usize] = match self.layout {
+            Layout::Hw => &[height, width],
+            Layout::Hwc => &[height, width, channels],
+            Layout::Chw => &[channels, height, width],
+        };
+        filled(batch.len() + frame.len(), |i| {
+            *batch.get(i).unwrap_or_else(|| &frame[i - batch.len()])
+        })
     }
 
     pub(crate) fn pixel_bytes(&self) -> usize {
@@ -71,7 +73,7 @@ impl FrameShape {
         self.height * self.width * self.pixel_bytes()
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_limits(&self, subject: &str) -> Result<()> {
         let Self { height, width, channels, .. } = *self;
         if ![height, width].iter().all(|side| (1..=MAX_SIDE).contains(side)) {
@@ -168,7 +170,7 @@ impl std::fmt::Display for FrameShape {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn check_dtype(step: &Step, dtype: Dtype) -> Result<()> {
     if dtype == Dtype::F32 && !step.takes_floats() {
         refuse!(

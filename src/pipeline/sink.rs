@@ -105,14 +105,14 @@ impl Converter {
                             (rows.columns(channel * self.sample_bytes, span), out.plane(channel));
                         if self.to_float {
                             let picked = self.scratch.bytes(strip.len() * width);
-                            pick(rows, RowsMut::packed(picked, width));
+                            pick([rows], RowsMut::packed(picked, width));
                             kernel::to_float(
                                 backend,
                                 Rows::packed(picked, width),
                                 plane.strip(strip.clone()),
                             );
                         } else {
-                            pick(rows, plane.strip(strip.clone()));
+                            pick([rows], plane.strip(strip.clone()));
                         }
                     }
                 }

@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use crate::frame::{Frame, MAX_SIDE, RowNumbers, Rows, RowsMut, Scratch, strips};
-use crate::kernel::{self, RowKernel};
+use crate::kernel::RowKernel;
 use crate::resize::{Resampler, RowSource};
-use crate::simd::Backend;
 
 /// Keeps a strip in the first-level cache between the stage that writes it and the next.
 const STRIP_BYTES: usize = 12 << 10;
@@ -135,35 +134,18 @@ impl Buffer {
     }
 }
 
-/// A kernel applied to each row.
-pub struct Map {
-    pub source: Source,
-    pub kernel: RowKernel,
+/// A kernel applied to each row of `N` sources.
+pub struct Map<const N: usize> {
+    pub sources: [Source; N],
+    pub kernel: RowKernel<N>,
 }
 
-impl Stage for Map {
+impl<const N: usize> Stage for Map<N> {
     fn write(&mut self, context: &Context, rows: Range<usize>, mut out: RowsMut) {
-        for (strip, place) in strips(rows, self.source.strip_rows()) {
-            (self.kernel)(self.source.rows(context, strip), out.strip(place));
-        }
-    }
-}
-
-pub struct Max {
-    pub backend: Backend,
-    pub sources: [Source; 2],
-}
-
-impl Stage for Max {
-    fn write(&mut self, context: &Context, rows: Range<usize>, mut out: RowsMut) {
-        let [a, b] = &mut self.sources;
-        for (strip, place) in strips(rows, a.strip_rows().min(b.strip_rows())) {
-            kernel::max(
-                self.backend,
-                a.rows(context, strip.clone()),
-                b.rows(context, strip),
-                out.strip(place),
-            );
+        let longest = self.sources.iter().map(Source::strip_rows).fold(MAX_SIDE, usize::min);
+        for (strip, place) in strips(rows, longest) {
+            let rows = self.sources.each_mut().map(|source| source.rows(context, strip.clone()));
+            (self.kernel)(rows, out.strip(place));
         }
     }
 }

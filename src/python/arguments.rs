@@ -15,13 +15,21 @@ use crate::resize::Method;
 /// An argument that may have been left out.
 pub type Optional<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
+/// The start of a value's `repr`, for a message.
+pub fn shown(value: &Bound<PyAny>) -> String {
+    let text = format!("{value:?}");
+    text.char_indices()
+        .nth(80)
+        .map_or_else(|| text.clone(), |(end, _)| format!("{}...", &text[..end]))
+}
+
 /// An option that Python spells as one of a few strings.
 pub trait Choice: Copy + PartialEq + 'static {
     const ARGUMENT: &str;
     /// The first is the default.
     const NAMES: &[(&str, Self)];
 
-    #[inline]
+    #[inline(always)]
     fn parse(value: Optional) -> PyResult<Self> {
         let Some(value) = value else { return Ok(Self::NAMES[0].1) };
         let text = value.cast::<PyString>().ok().and_then(|text| text.to_str().ok());
@@ -33,7 +41,7 @@ pub trait Choice: Copy + PartialEq + 'static {
             Value,
             "{} is {}; it must be one of {}",
             Self::ARGUMENT,
-            value.repr()?,
+            shown(value),
             names.join(", ")
         )
     }
@@ -75,7 +83,7 @@ impl Choice for Layout {
     const NAMES: &[(&str, Self)] = &[("HW", Self::Hw), ("HWC", Self::Hwc), ("CHW", Self::Chw)];
 }
 
-#[inline]
+#[inline(always)]
 pub fn layout(value: Optional) -> PyResult<Option<Layout>> {
     value.map(|value| Layout::parse(Some(value))).transpose()
 }
@@ -84,7 +92,7 @@ pub fn flag(name: &str, value: Optional) -> PyResult<bool> {
     let Some(value) = value else { return Ok(false) };
     match value.extract() {
         Ok(flag) => Ok(flag),
-        Err(_) => refuse!(Type, "{name} is {}; it must be True or False", value.repr()?),
+        Err(_) => refuse!(Type, "{name} is {}; it must be True or False", shown(value)),
     }
 }
 
@@ -93,7 +101,7 @@ enum Fault {
     OutOfRange,
 }
 
-#[inline]
+#[inline(always)]
 fn bounded(value: &Bound<PyAny>, range: &RangeInclusive<usize>) -> Result<usize, Fault> {
     match value.extract::<isize>() {
         _ if value.is_exact_instance_of::<PyBool>() => Err(Fault::NotInteger),
@@ -117,19 +125,19 @@ fn complain<T>(
         (low, &usize::MAX) => format!("of at least {low}"),
         (low, high) => format!("from {low} to {high}"),
     };
-    let message = format!("{name} is {}; it must be {wanted} {limits}", value.repr()?);
+    let message = format!("{name} is {}; it must be {wanted} {limits}", shown(value));
     match fault {
         Fault::NotInteger => refuse!(Type, "{message}"),
         Fault::OutOfRange => refuse!(Value, "{message}"),
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn integer(name: &str, value: &Bound<PyAny>, range: RangeInclusive<usize>) -> PyResult<usize> {
     bounded(value, &range).or_else(|fault| complain(fault, name, value, "an integer", &range))
 }
 
-#[inline]
+#[inline(always)]
 pub fn integer_or(
     default: usize,
     name: &str,
@@ -140,7 +148,7 @@ pub fn integer_or(
 }
 
 /// A sequence of exactly `N` integers. `wanted` describes it, for the message.
-#[inline]
+#[inline(always)]
 pub fn integers<const N: usize>(
     name: &str,
     value: &Bound<PyAny>,

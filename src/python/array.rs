@@ -11,12 +11,12 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::error::refuse;
-use crate::frame::{Array, ArrayMut, Axis, Dtype};
+use crate::frame::{Array, ArrayMut, Axis, Dtype, filled};
 
 pub type NdArray<'py> = Bound<'py, PyUntypedArray>;
 
 /// `object` as a NumPy array that shares its memory.
-#[inline]
+#[inline(always)]
 pub fn ndarray<'py>(name: &str, object: &Bound<'py, PyAny>) -> PyResult<NdArray<'py>> {
     match object.cast::<PyUntypedArray>() {
         Ok(array) => Ok(array.clone()),
@@ -40,7 +40,31 @@ fn from_dlpack<'py>(name: &str, object: &Bound<'py, PyAny>) -> PyResult<NdArray<
     Ok(array.cast_into()?)
 }
 
-#[inline]
+/// As [`ndarray`], for an object to write to.
+#[inline(always)]
+pub fn output<'py>(object: &Bound<'py, PyAny>) -> PyResult<NdArray<'py>> {
+    let shared = ndarray("out", object)?;
+    if is_writable(&shared) || shared.is(object) {
+        return Ok(shared);
+    }
+    // Older NumPy marks whatever comes through DLPack read-only; `asarray` asks the owner.
+    let offered = object.py().import("numpy")?.call_method1("asarray", (object,))?.cast_into()?;
+    Ok(if data(&offered) == data(&shared) { offered } else { shared })
+}
+
+#[inline(always)]
+fn data(array: &NdArray) -> *mut u8 {
+    // SAFETY: the pointer is that of a live array object.
+    unsafe { (*array.as_array_ptr()).fields.data.cast() }
+}
+
+#[inline(always)]
+fn is_writable(array: &NdArray) -> bool {
+    // SAFETY: the pointer is that of a live array object.
+    unsafe { (*array.as_array_ptr()).fields.flags & NPY_ARRAY_WRITEABLE != 0 }
+}
+
+#[inline(always)]
 fn dtype_of(array: &NdArray) -> Option<Dtype> {
     let dtype = array.dtype();
     match dtype.num() {
@@ -56,26 +80,25 @@ fn dtype_of(array: &NdArray) -> Option<Dtype> {
 }
 
 /// A view of `array`, which must be uint8, or float32 if `floats` allows.
-#[inline]
+#[inline(always)]
 pub fn view<'a>(name: &str, array: &'a NdArray, floats: bool) -> PyResult<Array<'a>> {
     let Some(dtype) = dtype_of(array).filter(|&dtype| floats || dtype == Dtype::U8) else {
         let wanted = if floats { "uint8 or float32" } else { "uint8" };
         refuse!(Type, "{name} has dtype {}; it must be {wanted}", array.dtype());
     };
-    let axes =
-        array.shape().iter().zip(array.strides()).map(|(&len, &stride)| Axis { len, stride });
+    let (shape, strides) = (array.shape(), array.strides());
+    let axes = filled(shape.len(), |i| Axis { len: shape[i], stride: strides[i] });
     // SAFETY: this is NumPy's own description of the memory, and our reference keeps it alive.
-    Ok(unsafe { Array::from_raw((*array.as_array_ptr()).fields.data.cast(), axes, dtype) })
+    Ok(unsafe { Array::from_raw(data(array), axes, dtype) })
 }
 
 /// A view of `array` to write a result of `dtype` to.
-#[inline]
+#[inline(always)]
 pub fn view_mut<'a>(array: &'a NdArray, dtype: Dtype) -> PyResult<ArrayMut<'a>> {
     if dtype_of(array) != Some(dtype) {
         refuse!(Type, "out has dtype {}, but the result is {}", array.dtype(), dtype.name());
     }
-    // SAFETY: the pointer is that of a live array object.
-    if unsafe { (*array.as_array_ptr()).fields.flags } & NPY_ARRAY_WRITEABLE == 0 {
+    if !is_writable(array) {
         refuse!(Value, "out is read-only; it must be writable");
     }
     let view = view("out", array, true)?;
@@ -84,7 +107,7 @@ pub fn view_mut<'a>(array: &'a NdArray, dtype: Dtype) -> PyResult<ArrayMut<'a>> 
 }
 
 /// A new C-contiguous array, not yet filled, and a view to fill it through.
-#[inline]
+#[inline(always)]
 pub fn create<'py, R>(
     py: Python<'py>,
     shape: &[usize],
@@ -127,8 +150,7 @@ pub fn create_bytes<'py, R>(
     };
     let len = shape.iter().product::<usize>() * dtype.bytes();
     // SAFETY: the array has just been allocated with `len` bytes, and nobody else has seen it.
-    let bytes =
-        unsafe { std::slice::from_raw_parts_mut((*array.as_array_ptr()).fields.data.cast(), len) };
+    let bytes = unsafe { std::slice::from_raw_parts_mut(data(&array), len) };
     fill(bytes)?;
     Ok(array)
 }
@@ -139,7 +161,7 @@ pub fn to_bytes<T: for<'b> From<&'b [u8]>>(name: &str, array: &NdArray) -> PyRes
 }
 
 /// Shows `read` the elements of a uint8 array, in C order. `read` must not run Python code.
-#[inline]
+#[inline(always)]
 pub fn with_bytes<R>(name: &str, array: &NdArray, read: impl FnOnce(&[u8]) -> R) -> PyResult<R> {
     if !is_plain_bytes(array) {
         view(name, array, false)?;
@@ -147,7 +169,7 @@ pub fn with_bytes<R>(name: &str, array: &NdArray, read: impl FnOnce(&[u8]) -> R)
     }
     let len = array.len();
     // SAFETY: a C-contiguous uint8 array is `len` bytes, and our reference keeps them alive.
-    Ok(read(unsafe { std::slice::from_raw_parts((*array.as_array_ptr()).fields.data.cast(), len) }))
+    Ok(read(unsafe { std::slice::from_raw_parts(data(array), len) }))
 }
 
 /// Whether `array` is uint8 and C-contiguous.
@@ -159,15 +181,10 @@ pub fn is_plain_bytes(array: &NdArray) -> bool {
 /// Lends `write` the elements of `array`. `write` must not run Python code, or borrow an array.
 #[inline]
 pub fn with_bytes_mut(name: &str, array: &NdArray, write: impl FnOnce(&mut [u8])) -> PyResult<()> {
-    // SAFETY: the pointer is that of a live array object.
-    let (data, flags) = unsafe {
-        let fields = &(*array.as_array_ptr()).fields;
-        (fields.data, fields.flags)
-    };
-    if !is_plain_bytes(array) || flags & NPY_ARRAY_WRITEABLE == 0 {
+    if !is_plain_bytes(array) || !is_writable(array) {
         refuse!(Value, "{name} must be a writable, C-contiguous uint8 array");
     }
     // SAFETY: such an array is `len` writable bytes, and our reference keeps them alive.
-    write(unsafe { std::slice::from_raw_parts_mut(data.cast(), array.len()) });
+    write(unsafe { std::slice::from_raw_parts_mut(data(array), array.len()) });
     Ok(())
 }

@@ -15,6 +15,8 @@ use crate::pipeline::{Call, Plans, Step, check_next, frame_shapes};
 type Object<'py> = Bound<'py, PyAny>;
 
 const MAX_THREADS: usize = 1024;
+/// NumPy's own limit.
+const MAX_AXES: usize = 64;
 
 /// A chain of steps that runs in one native call, with the result of the functions one by one.
 ///
@@ -126,7 +128,7 @@ impl Pipeline {
     }
 
     /// Add `framewarp.to_float`. Only crop, downsample, noise lines and channels-first may follow.
-    #[expect(clippy::wrong_self_convention, reason = "it is named after the function")]
+
     fn to_float(&self) -> PyResult<Self> {
         self.then(Step::ToFloat)
     }
@@ -138,8 +140,13 @@ impl Pipeline {
         shape: &Object<'py>,
         layout: Optional,
     ) -> PyResult<Bound<'py, PyTuple>> {
-        let Ok(lens) = shape.extract::<Vec<Object>>() else {
-            refuse!(Type, "shape is {}; it must be a sequence of integers", shape.repr()?);
+        let few = shape.len().is_ok_and(|axes| axes <= MAX_AXES);
+        let Some(Ok(lens)) = few.then(|| shape.extract::<Vec<Object>>()) else {
+            refuse!(
+                Type,
+                "shape is {}; it must be a sequence of at most {MAX_AXES} integers",
+                arguments::shown(shape)
+            );
         };
         let lens = lens
             .iter()

@@ -4,7 +4,7 @@ use numpy::PyReadonlyArray2;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
-use super::arguments::Optional;
+use super::arguments::{Optional, shown};
 use super::{active_backend, array};
 use crate::frame::ArrayMut;
 use crate::pipeline::{Call, Plans, Settings};
@@ -42,7 +42,7 @@ pub fn run<'py>(
     let Some(out) = options.out else {
         return Ok(array::create(py, call.output_shape(), call.output_dtype(), fill)?.into_any());
     };
-    let target = array::ndarray("out", out)?;
+    let target = array::output(out)?;
     let view = array::view_mut(&target, call.output_dtype())?;
     // A refused call must leave the caller's generator where it was.
     call.check_output(&view)?;
@@ -92,7 +92,7 @@ fn integer_source<'py>(py: Python<'py>, rng: Optional<'_, 'py>) -> PyResult<Boun
     }
     let generator =
         random.call_method1(pyo3::intern!(py, "default_rng"), (rng,)).map_err(|cause| {
-            let given = rng.map_or_else(String::new, |rng| format!("{rng:?}"));
+            let given = rng.map_or_else(String::new, shown);
             let message = format!(
                 "rng is {given}; it must be a RandomState, a Generator or a seed ({cause})"
             );

@@ -4,54 +4,88 @@ use std::ops::Range;
 
 use super::taps::{Grid, Tap};
 use super::{Held, Resampler, RowSource};
-use crate::frame::RowsMut;
+use crate::frame::{Rows, RowsMut};
 
-/// The weighted sum across one row, for one channel of one output column.
+/// Source rows summed across together. One sum alone would wait for each of its additions.
+const HELD_ROWS: usize = 4;
+
+/// Fills up with the last row.
 #[inline(always)]
-fn across(row: &[u8], taps: &[Tap<f32>], channels: usize, channel: usize) -> f32 {
-    taps.iter()
-        .fold(0.0, |sum, tap| sum + f32::from(row[tap.index * channels + channel]) * tap.weight)
+fn padded(rows: Rows<'_>) -> [&[u8]; HELD_ROWS] {
+    std::array::from_fn(|y| rows.row(y.min(rows.count() - 1)))
 }
 
+/// The weighted sum across each row, for one channel of one output column.
+#[inline(always)]
+fn across(
+    rows: [&[u8]; HELD_ROWS],
+    taps: &[Tap<f32>],
+    channels: usize,
+    channel: usize,
+) -> [f32; HELD_ROWS] {
+    let mut sums = [0.0; HELD_ROWS];
+    for tap in taps {
+        for (sum, row) in sums.iter_mut().zip(rows) {
+            *sum += f32::from(row[tap.index * channels + channel]) * tap.weight;
+        }
+    }
+    sums
+}
+
+/// Rounds to even: from 2^23 up a float32 has no fraction, and its low bits count units.
 #[inline(always)]
 fn to_byte(sum: f32) -> u8 {
-    sum.round_ties_even() as u8
+    ((sum + 8_388_608.0).to_bits() & 0xffff).min(255) as u8
 }
 
 /// One channel of one output pixel.
 #[inline(always)]
 pub fn one_byte(grid: &Grid<f32>, source: &Held, y: usize, x: usize, channel: usize) -> u8 {
     let (taps, mut sum) = (grid.columns.of(x), 0.0);
-    for tap in grid.rows.of(y) {
-        sum += across(source.row(tap.index), taps, grid.channels, channel) * tap.weight;
+    for down in grid.rows.of(y).chunks(HELD_ROWS) {
+        let rows = source.strip(down[0].index..down[0].index + down.len());
+        let sums = across(padded(rows), taps, grid.channels, channel);
+        for (across, tap) in sums.into_iter().zip(down) {
+            sum += across * tap.weight;
+        }
     }
     to_byte(sum)
 }
 
 pub fn plan(grid: Grid<f32>) -> Box<dyn Resampler> {
-    Box::new(Area { sums: vec![0.0; grid.output_bytes], grid })
+    let len = grid.output_bytes;
+    Box::new(Area { grid, across: vec![[0.0; HELD_ROWS]; len], down: vec![0.0; len] })
 }
 
 struct Area {
     grid: Grid<f32>,
-    sums: Vec<f32>,
+    /// For each byte of an output row: its sums across the rows in hand, and its sum down so far.
+    across: Vec<[f32; HELD_ROWS]>,
+    down: Vec<f32>,
 }
 
 impl Resampler for Area {
     fn run(&mut self, source: &mut dyn RowSource, strip: Range<usize>, mut out: RowsMut) {
         let Grid { rows, columns, channels, .. } = &self.grid;
+        let (end, mut held) = (rows.sources(strip.clone()).end, 0..0);
         for y in strip.clone() {
-            self.sums.fill(0.0);
             for tap in rows.of(y) {
-                let row = source.rows(tap.index..tap.index + 1).row(0);
-                for (sums, taps) in self.sums.chunks_exact_mut(*channels).zip(columns.iter()) {
-                    for (channel, sum) in sums.iter_mut().enumerate() {
-                        *sum += across(row, taps, *channels, channel) * tap.weight;
+                if !held.contains(&tap.index) {
+                    held = tap.index..end.min(tap.index + HELD_ROWS);
+                    let fetched = padded(source.rows(held.clone()));
+                    for (pixel, taps) in self.across.chunks_exact_mut(*channels).zip(columns.iter())
+                    {
+                        for (channel, sums) in pixel.iter_mut().enumerate() {
+                            *sums = across(fetched, taps, *channels, channel);
+                        }
                     }
                 }
+                for (sum, across) in self.down.iter_mut().zip(&self.across) {
+                    *sum += across[tap.index - held.start] * tap.weight;
+                }
             }
-            for (out, &sum) in out.row(y - strip.start).iter_mut().zip(&self.sums) {
-                *out = to_byte(sum);
+            for (out, sum) in out.row(y - strip.start).iter_mut().zip(&mut self.down) {
+                *out = to_byte(std::mem::take(sum));
             }
         }
     }

@@ -5,14 +5,21 @@
 use std::ops::Range;
 
 use super::taps::Grid;
-use super::{Resampler, RowSource};
+use super::{Resampler, RowSource, area};
 use crate::frame::{Rows, RowsMut};
 use crate::simd::{Format, Simd, Windows, block_starts};
 
 /// Source rows summed across together, so that each block's terms are fetched once for all.
 const HELD_ROWS: usize = 8;
 
-pub struct FloatArea<S: Simd> {
+/// Plain loops serve where an output has so many taps that most lanes would be idle.
+pub fn plan<S: Simd>(simd: S, grid: Grid<f32>) -> Box<dyn Resampler> {
+    let outputs = grid.columns.outputs() * grid.channels;
+    let sparse = outputs < S::BYTES / 2 || grid.channels == 1 && grid.columns.longest() > S::WINDOW;
+    if sparse { area::plan(grid) } else { Box::new(FloatArea::new(simd, grid)) }
+}
+
+struct FloatArea<S: Simd> {
     simd: S,
     grid: Grid<f32>,
     windows: Windows<S, 4>,
@@ -23,7 +30,7 @@ pub struct FloatArea<S: Simd> {
 }
 
 impl<S: Simd> FloatArea<S> {
-    pub fn new(simd: S, grid: Grid<f32>) -> Self {
+    fn new(simd: S, grid: Grid<f32>) -> Self {
         let format = Format { sample_bytes: 1, tap_bytes: 4, taps_per_lane: 1 };
         let tap = |output, k| grid.byte_tap(output, k).map(|tap| (tap.index, tap.weight.to_bits()));
         let windows = Windows::plan(

@@ -6,15 +6,16 @@ use std::ops::Range;
 
 use super::across::{Across, Pair};
 use super::doubts::{Doubts, Notes};
+use super::integer::{self, Sums};
 use super::taps::{Grid, Taps};
-use super::{Held, Resampler, RowSource};
+use super::{Held, Resampler};
 use crate::frame::RowsMut;
 use crate::simd::Simd;
 
 /// With more taps down than this, summing down first is less work.
 const MAX_ROW_TAPS: usize = 4;
 /// Keeps a strip of the source in the first-level cache while each column passes over it.
-const STRIP_BYTES: usize = 12 << 10;
+const STRIP_BYTES: usize = 18 << 10;
 
 /// Integer division with halves going up. Only exact halves can round otherwise in OpenCV.
 #[derive(Clone, Copy)]
@@ -61,9 +62,9 @@ pub fn plan<S: Simd>(
     exact: Option<Grid<f32>>,
 ) -> Box<dyn Resampler> {
     match grid.rows.longest() {
-        ..=2 => Box::new(Area::<S, 2>::new(simd, grid, quotient, exact)),
-        3 => Box::new(Area::<S, 3>::new(simd, grid, quotient, exact)),
-        _ => Box::new(Area::<S, MAX_ROW_TAPS>::new(simd, grid, quotient, exact)),
+        ..=2 => with_taps::<S, 2>(simd, grid, quotient, exact),
+        3 => with_taps::<S, 3>(simd, grid, quotient, exact),
+        _ => with_taps::<S, MAX_ROW_TAPS>(simd, grid, quotient, exact),
     }
 }
 
@@ -77,65 +78,57 @@ struct Down<const T: usize> {
 struct Area<S: Simd, const T: usize> {
     simd: S,
     quotient: Quotient,
-    rows: Taps<u16>,
     down: Vec<Down<T>>,
     across: Across<S, 1>,
-    source_bytes: usize,
     strip_rows: usize,
-    doubts: Doubts<S>,
 }
 
-impl<S: Simd, const T: usize> Area<S, T> {
-    fn new(simd: S, grid: Grid<u16>, quotient: Quotient, exact: Option<Grid<f32>>) -> Self {
-        let down = grid.rows.iter().map(|taps| Down {
-            first: taps[0].index as u32,
-            weights: std::array::from_fn(|k| {
-                taps.get(k).map_or(0, |tap| u32::from(tap.weight) * 0x1_0001)
-            }),
-        });
-        let strip_rows = (STRIP_BYTES / grid.source_bytes).max(16).min(grid.source_rows());
-        let (down, across) = (down.collect(), Across::new(simd, &grid, 1, strip_rows + T));
-        let Grid { rows, source_bytes, .. } = grid;
-        Self {
-            simd,
-            quotient,
-            rows,
-            down,
-            across,
-            source_bytes,
-            strip_rows,
-            doubts: Doubts::new(simd, exact, 2),
-        }
-    }
+fn with_taps<S: Simd, const T: usize>(
+    simd: S,
+    grid: Grid<u16>,
+    quotient: Quotient,
+    exact: Option<Grid<f32>>,
+) -> Box<dyn Resampler> {
+    let down = grid.rows.iter().map(|taps| Down::<T> {
+        first: taps[0].index as u32,
+        weights: std::array::from_fn(|k| {
+            taps.get(k).map_or(0, |tap| u32::from(tap.weight) * 0x1_0001)
+        }),
+    });
+    let strip_rows = (STRIP_BYTES / grid.source_bytes).max(16).min(grid.source_rows());
+    let (down, across) = (down.collect(), Across::new(simd, &grid, 1, strip_rows + T));
+    integer::plan(simd, grid, Area { simd, quotient, down, across, strip_rows }, exact)
 }
 
-impl<S: Simd, const T: usize> Resampler for Area<S, T> {
-    fn run(&mut self, source: &mut dyn RowSource, wanted: Range<usize>, mut out: RowsMut) {
+impl<S: Simd, const T: usize> Sums<S> for Area<S, T> {
+    const VECTORS: usize = 2;
+
+    fn write(
+        &mut self,
+        rows: &Taps<u16>,
+        source: Held,
+        wanted: Range<usize>,
+        mut out: RowsMut,
+        doubts: &mut Doubts<S>,
+    ) {
         let (simd, quotient) = (self.simd, self.quotient);
-        for (strip, sources) in
-            self.rows.strips(wanted.clone(), self.strip_rows.min(source.strip_rows()))
-        {
-            let (rows, first) =
-                (source.rows(sources.clone()).columns(0, self.source_bytes), sources.start);
-            let (down, mut out) = (
-                &self.down[strip.clone()],
-                out.strip(strip.start - wanted.start..strip.end - wanted.start),
-            );
+        for (strip, sources) in rows.strips(wanted.clone(), self.strip_rows) {
+            let (down, first_row) = (&self.down[strip.clone()], sources.start);
+            let mut out = out.strip(strip.start - wanted.start..strip.end - wanted.start);
             self.across.run(
-                rows,
+                source.strip(sources),
                 #[inline(always)]
                 |block, row| block.dot_bytes(row)[0],
                 |x, column| {
                     let out = out.columns(x, S::BYTES);
-                    self.doubts.note_column(
+                    doubts.note_column(
                         x,
-                        down.len(),
+                        strip.clone(),
                         #[inline(always)]
-                        move |notes| sum_down(simd, quotient, down, column, first, out, notes),
+                        move |notes| sum_down(simd, quotient, down, column, first_row, out, notes),
                     );
                 },
             );
-            self.doubts.settle(Held { rows, first }, strip, out);
         }
     }
 }
@@ -152,15 +145,13 @@ fn sum_down<S: Simd, const T: usize>(
     notes: &mut Notes,
 ) {
     let (bias, reciprocal) = (simd.splat_u16(quotient.bias), simd.splat_u16(quotient.reciprocal));
-    // Multiplying by this moves the quotient to the high half, and the fraction to the low.
-    let split = simd.splat_u16(1 << (16 - quotient.fraction_bits));
-    let starts = column.len().checked_sub(T).expect("the column has room for spare taps");
+    let (bits, fraction) =
+        (quotient.fraction_bits as i32, simd.splat_u16((1 << quotient.fraction_bits) - 1));
     out.zip_each(
         down,
         #[inline(always)]
         |y, out, Down { first, weights }| {
-            let (start, mut sums) = ((*first as usize).wrapping_sub(first_row), [bias; 2]);
-            assert!(start <= starts);
+            let (mut sums, start) = ([bias; 2], first.wrapping_sub(first_row as u32) as usize);
             for (pair, &weight) in column[start..start + T].iter().zip(weights) {
                 for (sum, &across) in sums.iter_mut().zip(pair) {
                     *sum = simd.add_u16(*sum, simd.mul_low_u16(across, simd.splat_u32(weight)));
@@ -168,14 +159,8 @@ fn sum_down<S: Simd, const T: usize>(
             }
             let (a, b) =
                 (simd.mul_high_u16(sums[0], reciprocal), simd.mul_high_u16(sums[1], reciprocal));
-            simd.store(
-                simd.bytes_of_u16(simd.mul_high_u16(a, split), simd.mul_high_u16(b, split)),
-                out,
-            );
-            notes.add(
-                y,
-                simd.zeros_of_packed(simd.mul_low_u16(a, split), simd.mul_low_u16(b, split)),
-            );
+            simd.store(simd.bytes_of_u16(simd.shift_u16(a, bits), simd.shift_u16(b, bits)), out);
+            notes.add(y, simd.zeros_of_packed(simd.and(a, fraction), simd.and(b, fraction)));
         },
     );
 }

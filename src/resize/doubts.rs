@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use super::area_float::FloatArea;
 use super::taps::Grid;
-use super::{Held, Resampler, area};
+use super::{Held, Resampler, area, area_float};
 use crate::frame::RowsMut;
 use crate::simd::Simd;
 
@@ -20,10 +19,10 @@ pub struct Doubts<S: Simd> {
     noted: Vec<Doubt>,
     count: usize,
     /// Planned when first needed, which for most inputs is never.
-    whole_strips: Option<FloatArea<S>>,
+    whole_strips: Option<Box<dyn Resampler>>,
 }
 
-/// The doubtful bytes in one vector of a strip, as [`Simd::zeros_of_packed`] gives them.
+/// The doubtful bytes in one vector of an output row, as [`Simd::zeros_of_packed`] gives them.
 #[derive(Clone, Copy, Default)]
 struct Doubt {
     bits: u64,
@@ -36,13 +35,14 @@ pub struct Notes<'a> {
     room: &'a mut [Doubt],
     count: usize,
     x: u32,
+    first_row: u32,
 }
 
 impl Notes<'_> {
     #[inline(always)]
     pub fn add(&mut self, y: usize, bits: u64) {
         if bits != 0 {
-            self.room[self.count] = Doubt { bits, x: self.x, y: y as u32 };
+            self.room[self.count] = Doubt { bits, x: self.x, y: self.first_row + y as u32 };
             self.count += 1;
         }
     }
@@ -53,13 +53,18 @@ impl<S: Simd> Doubts<S> {
         Self { simd, grid, vectors, noted: Vec::new(), count: 0, whole_strips: None }
     }
 
-    /// Runs `kernel`, which may add a note for each of `rows` vectors that start at byte `x`.
+    /// Runs `kernel`, which may add a note for the vector at byte `x` of each of `rows`.
     #[inline(always)]
-    pub fn note_column(&mut self, x: usize, rows: usize, kernel: impl FnOnce(&mut Notes)) {
-        if self.noted.len() < self.count + rows {
-            self.noted.resize(self.count + rows, Doubt::default());
+    pub fn note_column(&mut self, x: usize, rows: Range<usize>, kernel: impl FnOnce(&mut Notes)) {
+        if self.noted.len() < self.count + rows.len() {
+            self.noted.resize(self.count + rows.len(), Doubt::default());
         }
-        let mut notes = Notes { room: &mut self.noted, count: self.count, x: x as u32 };
+        let mut notes = Notes {
+            room: &mut self.noted,
+            count: self.count,
+            x: x as u32,
+            first_row: rows.start as u32,
+        };
         self.count = self.simd.run(
             #[inline(always)]
             move || {
@@ -69,11 +74,12 @@ impl<S: Simd> Doubts<S> {
         );
     }
 
-    /// Redoes what was noted. `out` holds output rows `strip`.
-    pub fn settle(&mut self, mut source: Held, strip: Range<usize>, mut out: RowsMut) {
+    /// Redoes what was noted, and returns whether the last row needed nothing. `out` holds output
+    /// rows `strip`.
+    pub fn settle(&mut self, mut source: Held, strip: Range<usize>, mut out: RowsMut) -> bool {
         let (simd, vectors, noted) =
             (self.simd, self.vectors, &self.noted[..std::mem::take(&mut self.count)]);
-        let Some(grid) = self.grid.as_ref().filter(|_| !noted.is_empty()) else { return };
+        let Some(grid) = self.grid.as_ref().filter(|_| !noted.is_empty()) else { return true };
         let settled = simd.run(
             #[inline(always)]
             || {
@@ -82,7 +88,7 @@ impl<S: Simd> Doubts<S> {
                     return false;
                 }
                 for &Doubt { mut bits, x, y } in noted {
-                    let (y, out) = (strip.start + y as usize, out.row(y as usize));
+                    let (y, out) = (y as usize, out.row(y as usize - strip.start));
                     while bits != 0 {
                         let at =
                             x as usize + S::packed_place(bits.trailing_zeros() as usize, vectors);
@@ -97,8 +103,10 @@ impl<S: Simd> Doubts<S> {
             },
         );
         if !settled {
-            let whole = self.whole_strips.get_or_insert_with(|| FloatArea::new(simd, grid.clone()));
-            whole.run(&mut source, strip, out);
+            let whole =
+                self.whole_strips.get_or_insert_with(|| area_float::plan(simd, grid.clone()));
+            whole.run(&mut source, strip.clone(), out);
         }
+        noted.iter().all(|doubt| doubt.y as usize + 1 < strip.end)
     }
 }

@@ -4,17 +4,16 @@
 //! from it by a tiny share, so both round alike unless the true mean is that close to a half.
 //! The fast paths sum integers, and leave those few bytes to [`super::doubts`].
 
-use super::area_float::FloatArea;
 use super::area_u16::{self, Quotient};
 use super::sum_down::MAX_ROW_WEIGHT;
 use super::taps::{Grid, Taps};
-use super::{Resampler, area_u32};
+use super::{Resampler, area_float, area_u32};
 use crate::simd::Simd;
 
 /// `denominators` are those of [`super::taps::Scale::denominator`], down and across.
 pub fn plan<S: Simd>(simd: S, grid: Grid<f32>, denominators: [usize; 2]) -> Box<dyn Resampler> {
     let Some(whole) = whole_weights(&grid, denominators) else {
-        return Box::new(FloatArea::new(simd, grid));
+        return area_float::plan(simd, grid);
     };
     let divisor = denominators[0] * denominators[1];
     if divisor.is_power_of_two() && divisor <= 1 << 16 && has_exact_weights(&grid, denominators) {

@@ -9,6 +9,7 @@ mod block;
 mod doubts;
 mod fractions;
 mod halve;
+mod integer;
 mod linear;
 mod nearest;
 mod sum_down;
@@ -47,6 +48,11 @@ impl<'a> Held<'a> {
     fn row(&self, y: usize) -> &'a [u8] {
         self.rows.row(y.wrapping_sub(self.first))
     }
+
+    #[inline(always)]
+    fn strip(&self, strip: Range<usize>) -> Rows<'a> {
+        self.rows.strip(strip.start - self.first..strip.end - self.first)
+    }
 }
 
 impl RowSource for Held<'_> {
@@ -55,7 +61,7 @@ impl RowSource for Held<'_> {
     }
 
     fn rows(&mut self, strip: Range<usize>) -> Rows<'_> {
-        self.rows.strip(strip.start - self.first..strip.end - self.first)
+        self.strip(strip)
     }
 }
 

@@ -29,7 +29,7 @@ impl Resampler for Nearest {
         let most_sources = self.strip_rows.min(source.strip_rows());
         for (strip, sources) in self.rows.strips(wanted.clone(), most_sources) {
             let mut out = out.strip(strip.start - wanted.start..strip.end - wanted.start);
-            (self.gather)(source.rows(sources.clone()), out.strip(0..sources.len()));
+            (self.gather)([source.rows(sources.clone())], out.strip(0..sources.len()));
             // Spreading from the bottom up overwrites no row that is still to be copied.
             for y in (0..strip.len()).rev() {
                 let gathered = self.rows.of(strip.start + y)[0].index - sources.start;

@@ -110,6 +110,8 @@ pub struct Taps<W> {
     taps: Vec<Tap<W>>,
     /// Where each output's taps start, and where the last one's end.
     bounds: Vec<usize>,
+    /// For each source index, the first output that reads it or beyond. Kept for rows alone.
+    first_readers: Vec<u32>,
 }
 
 impl<W: Copy> Taps<W> {
@@ -124,7 +126,7 @@ impl<W: Copy> Taps<W> {
             taps.extend(taps_of(output));
             bounds.push(taps.len());
         }
-        Self { taps, bounds }
+        Self { taps, bounds, first_readers: Vec::new() }
     }
 
     #[inline(always)]
@@ -150,6 +152,7 @@ impl<W: Copy> Taps<W> {
         Some(Taps {
             taps: self.taps.iter().map(tap).collect::<Option<_>>()?,
             bounds: self.bounds.clone(),
+            first_readers: self.first_readers.clone(),
         })
     }
 
@@ -160,8 +163,17 @@ impl<W: Copy> Taps<W> {
             ..self.taps[self.bounds[outputs.end] - 1].index + 1
     }
 
+    /// The first of `outputs` that reads index `limit` or beyond, or else their end.
+    #[inline(always)]
+    pub fn first_past(&self, limit: usize, outputs: Range<usize>) -> usize {
+        self.first_readers
+            .get(limit)
+            .map_or(outputs.end, |&first| (first as usize).max(outputs.start).min(outputs.end))
+    }
+
     /// Cuts `outputs` into runs, each with the sources that it reads. A run has no more than
     /// `most_sources` of them, unless a single output needs more.
+    #[inline(always)]
     pub fn strips(
         &self,
         outputs: Range<usize>,
@@ -169,19 +181,18 @@ impl<W: Copy> Taps<W> {
         most_sources: usize,
     ) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
         let mut start = outputs.start;
-        std::iter::from_fn(move || {
-            if start >= outputs.end {
-                return None;
-            }
-            let mut end = outputs.end;
-            loop {
-                let sources = self.sources(start..end);
-                if sources.len() <= most_sources || end == start + 1 {
-                    return Some((std::mem::replace(&mut start, end)..end, sources));
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                if start >= outputs.end {
+                    return None;
                 }
-                end = start + ((end - start) * most_sources / sources.len()).max(1);
-            }
-        })
+                let limit = self.sources(start..start + 1).start + most_sources;
+                let end = self.first_past(limit, start + 1..outputs.end);
+                let strip = std::mem::replace(&mut start, end)..end;
+                Some((strip.clone(), self.sources(strip)))
+            },
+        )
     }
 }
 
@@ -215,6 +226,9 @@ impl<W: Copy> Grid<W> {
                 used_rows.push(tap.index);
             }
             tap.index = used_rows.iter().rposition(|&y| y == tap.index).expect("taps rise");
+        }
+        for output in 0..rows.outputs() {
+            rows.first_readers.resize(rows.sources(output..output + 1).end, output as u32);
         }
         let mut columns = Taps::collect(request.columns, column_taps);
         let used_columns = columns.sources(0..columns.outputs());

@@ -83,6 +83,8 @@ impl Simd for Avx2 {
         fn splat_u32(value: u32) -> V { _mm256_set1_epi32(value as i32) }
 
         fn pick(v: V, picks: V) -> V { _mm256_shuffle_epi8(v, picks) }
+        fn max_u8(a: V, b: V) -> V { _mm256_max_epu8(a, b) }
+        fn and(a: V, b: V) -> V { _mm256_and_si256(a, b) }
         fn or(a: V, b: V) -> V { _mm256_or_si256(a, b) }
         fn xor(a: V, b: V) -> V { _mm256_xor_si256(a, b) }
         fn equal_bytes(a: V, b: V) -> u64 { u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b)) as u32) }
@@ -101,6 +103,7 @@ impl Simd for Avx2 {
 
         fn add_u16(a: V, b: V) -> V { _mm256_add_epi16(a, b) }
         fn mul_low_u16(a: V, b: V) -> V { _mm256_mullo_epi16(a, b) }
+        fn shift_u16(v: V, bits: i32) -> V { _mm256_srl_epi16(v, _mm_cvtsi32_si128(bits)) }
         fn round_shift_u16(v: V, bits: i32) -> V { _mm256_mulhrs_epi16(v, _mm256_set1_epi16(1 << (15 - bits))) }
         fn add_u32(a: V, b: V) -> V { _mm256_add_epi32(a, b) }
         fn shift_u32(v: V, bits: i32) -> V { _mm256_srl_epi32(v, _mm_cvtsi32_si128(bits)) }

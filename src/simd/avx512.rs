@@ -75,6 +75,8 @@ impl Simd for Avx512 {
         fn splat_u32(value: u32) -> V { _mm512_set1_epi32(value as i32) }
 
         fn pick(v: V, picks: V) -> V { _mm512_maskz_permutexvar_epi8(!_mm512_movepi8_mask(picks), picks, v) }
+        fn max_u8(a: V, b: V) -> V { _mm512_max_epu8(a, b) }
+        fn and(a: V, b: V) -> V { _mm512_and_si512(a, b) }
         fn or(a: V, b: V) -> V { _mm512_or_si512(a, b) }
         fn xor(a: V, b: V) -> V { _mm512_xor_si512(a, b) }
         fn equal_bytes(a: V, b: V) -> u64 { _mm512_cmpeq_epi8_mask(a, b) }
@@ -96,6 +98,7 @@ impl Simd for Avx512 {
 
         fn add_u16(a: V, b: V) -> V { _mm512_add_epi16(a, b) }
         fn mul_low_u16(a: V, b: V) -> V { _mm512_mullo_epi16(a, b) }
+        fn shift_u16(v: V, bits: i32) -> V { _mm512_srl_epi16(v, _mm_cvtsi32_si128(bits)) }
         fn round_shift_u16(v: V, bits: i32) -> V { _mm512_mulhrs_epi16(v, _mm512_set1_epi16(1 << (15 - bits))) }
         fn add_u32(a: V, b: V) -> V { _mm512_add_epi32(a, b) }
         fn shift_u32(v: V, bits: i32) -> V { _mm512_srl_epi32(v, _mm_cvtsi32_si128(bits)) }

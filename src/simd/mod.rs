@@ -59,6 +59,8 @@ pub(crate) trait Simd: Copy + Send + 'static {
 
     /// Each byte becomes the one in its window that `picks` names, or zero for [`PICK_ZERO`].
     fn pick(self, v: Self::Vector, picks: Self::Vector) -> Self::Vector;
+    fn max_u8(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn and(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn or(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn xor(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// One bit for each byte that is equal in both.
@@ -84,6 +86,7 @@ pub(crate) trait Simd: Copy + Send + 'static {
 
     fn mul_low_u16(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn mul_high_u16(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn shift_u16(self, v: Self::Vector, bits: i32) -> Self::Vector;
     /// `(v + 2^(bits - 1)) >> bits`, for lanes below 2^15.
     fn round_shift_u16(self, v: Self::Vector, bits: i32) -> Self::Vector;
     fn add_u32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;

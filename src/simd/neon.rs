@@ -64,6 +64,8 @@ impl Simd for Neon {
         fn splat_u32(value: u32) -> V { vreinterpretq_u8_u32(vdupq_n_u32(value)) }
 
         fn pick(v: V, picks: V) -> V { vqtbl1q_u8(v, picks) }
+        fn max_u8(a: V, b: V) -> V { vmaxq_u8(a, b) }
+        fn and(a: V, b: V) -> V { vandq_u8(a, b) }
         fn or(a: V, b: V) -> V { vorrq_u8(a, b) }
         fn xor(a: V, b: V) -> V { veorq_u8(a, b) }
         fn equal_bytes(a: V, b: V) -> u64 {
@@ -94,6 +96,9 @@ impl Simd for Neon {
             let (a, b) = (vreinterpretq_u16_u8(a), vreinterpretq_u16_u8(b));
             let (low, high) = (vmull_u16(vget_low_u16(a), vget_low_u16(b)), vmull_high_u16(a, b));
             vreinterpretq_u8_u16(vuzp2q_u16(vreinterpretq_u16_u32(low), vreinterpretq_u16_u32(high)))
+        }
+        fn shift_u16(v: V, bits: i32) -> V {
+            vreinterpretq_u8_u16(vshlq_u16(vreinterpretq_u16_u8(v), vdupq_n_s16(-bits as i16)))
         }
         fn round_shift_u16(v: V, bits: i32) -> V {
             vreinterpretq_u8_u16(vrshlq_u16(vreinterpretq_u16_u8(v), vdupq_n_s16(-bits as i16)))
