@@ -10,18 +10,20 @@ pub fn to_float(backend: Backend, rows: Rows, out: RowsMut) {
             rows.map_into(
                 out,
                 #[inline(always)]
-                |row, out| to_float_row(row, out),
+                |row, out| {
+                    for (out, &value) in out.as_chunks_mut().0.iter_mut().zip(row) {
+                        *out = over_255(value).to_ne_bytes();
+                    }
+                },
             )
         },
     );
 }
 
+/// Equal to dividing by 255, and faster. One multiply by 1/255 would change 126 of the 256
+/// results; here the first product is exact, and the second too small to err.
 #[inline(always)]
-fn to_float_row(row: &[u8], out: &mut [u8]) {
-    for (out, &value) in out.as_chunks_mut().0.iter_mut().zip(row) {
-        // Equal to dividing by 255, and faster. One multiply by 1/255 would change 126 of the 256
-        // results; here the first product is exact, and the second too small to err.
-        let value = f32::from(value);
-        *out = (value * (257.0 / 65536.0) + value * (1.0 / (255.0 * 65536.0))).to_ne_bytes();
-    }
+pub fn over_255(value: u8) -> f32 {
+    let value = f32::from(value);
+    value * (257.0 / 65536.0) + value * (1.0 / (255.0 * 65536.0))
 }

@@ -6,7 +6,7 @@ mod gray;
 mod lookup;
 mod max;
 
-pub(crate) use float::to_float;
+pub(crate) use float::{over_255, to_float};
 pub(crate) use gather::gather;
 pub(crate) use gray::gray;
 pub use gray::{Formula, Order};

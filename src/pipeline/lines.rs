@@ -6,7 +6,7 @@ use super::region::Region;
 use super::shape::FrameShape;
 use super::stage::{Context, Stage};
 use crate::frame::{Dtype, RowsMut};
-use crate::kernel::Formula;
+use crate::kernel::{Formula, over_255};
 
 pub struct Line {
     pub inner: Box<dyn Stage>,
@@ -29,9 +29,7 @@ impl Brush {
         let values = if channels == 1 { vec![Formula::OpenCv.gray(color)] } else { color.to_vec() };
         let color = match dtype {
             Dtype::U8 => values,
-            Dtype::F32 => {
-                values.iter().flat_map(|&value| (f32::from(value) / 255.0).to_ne_bytes()).collect()
-            }
+            Dtype::F32 => values.iter().flat_map(|&value| over_255(value).to_ne_bytes()).collect(),
         };
         Self { color, pixel_bytes: channels * dtype.bytes() }
     }

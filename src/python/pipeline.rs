@@ -128,7 +128,6 @@ impl Pipeline {
     }
 
     /// Add `framewarp.to_float`. Only crop, downsample, noise lines and channels-first may follow.
-
     fn to_float(&self) -> PyResult<Self> {
         self.then(Step::ToFloat)
     }

@@ -164,3 +164,21 @@ fn sum_down<S: Simd, const T: usize>(
         },
     );
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Quotient;
+
+    #[test]
+    fn every_quotient_is_exact_and_marks_its_halves() {
+        for divisor in 3..=256 {
+            let Quotient { bias, reciprocal, fraction_bits } = Quotient::new(divisor, 0.0).unwrap();
+            for sum in 0..=255 * divisor {
+                let biased = u16::try_from(sum + usize::from(bias)).unwrap();
+                let fixed = (usize::from(biased) * usize::from(reciprocal)) >> 16;
+                assert_eq!(fixed >> fraction_bits, (2 * sum + divisor) / (2 * divisor));
+                assert!(2 * (sum % divisor) != divisor || fixed.trailing_zeros() >= fraction_bits);
+            }
+        }
+    }
+}
