@@ -66,8 +66,9 @@ wheel: $(VENV)/.group-release
 	PATH="$(bin):$$PATH" maturin build --release --locked --out dist $(wheel_options)
 	"$(bin)/maturin" sdist --out dist
 
+# Older pips refuse a URL without a host.
 test-install: wheel
-	"$(bin)/python" scripts/check_install.py dist/*.whl dist/*.tar.gz "git+file://$(CURDIR)"
+	"$(bin)/python" scripts/check_install.py dist/*.whl dist/*.tar.gz "git+file://localhost$(CURDIR)"
 
 test-versions: test-oldest test-newest
 

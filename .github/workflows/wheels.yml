@@ -53,7 +53,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: pipx run maturin sdist --out dist
-      - run: python scripts/check_install.py dist/*.tar.gz "git+file://$PWD"
+      - run: python scripts/check_install.py dist/*.tar.gz "git+file://localhost$PWD"
       - uses: actions/upload-artifact@v4
         with:
           name: sdist
