@@ -56,6 +56,7 @@ def play_each_offset(make, ours, theirs, steps, path, action):
     return [endings(events)[0] for events in runs]
 
 
+@pytest.mark.once
 @each_pair
 @each_path
 def test_termination(ours, theirs, path):
@@ -81,6 +82,7 @@ def test_truncation_by_time_limit(ours, theirs, limit):
     assert endings(assert_plays_alike(make, ours, theirs, min(limit + 2, 25), path="screenless"))
 
 
+@pytest.mark.once
 @each_path
 @pytest.mark.parametrize("name", ["breakout", "frogger"])
 def test_life_loss(name, path):

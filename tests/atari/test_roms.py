@@ -16,6 +16,8 @@ ROMS = [
     for name in ale_py.roms.get_all_rom_ids()
     if ale_py.ALEInterface.isSupportedROM(ale_py.roms.get_rom_path(name))
 ]
+# Upstream, too, takes these with its defaults only if they have the full action space.
+WITHOUT_NOOP = ["backgammon", "video_checkers"]
 
 
 def test_the_sweep_has_the_games():
@@ -25,9 +27,15 @@ def test_the_sweep_has_the_games():
 @pytest.mark.once
 @pytest.mark.parametrize("name", ROMS)
 def test_trajectories_equal_upstreams(name):
-    make = partial(game, name)
+    make = partial(game, name, full_action_space=name in WITHOUT_NOOP)
     assert_plays_alike(make, *PAIRS["AtariPreprocessing"], 150, path="direct")
     assert_plays_alike(make, *PAIRS["AtariWrapper"], 50, path="direct")
+
+
+@pytest.mark.parametrize("name", WITHOUT_NOOP)
+def test_noops_are_refused_in_a_game_that_has_none(name):
+    with pytest.raises(ValueError, match="pass noop_max=0"):
+        AtariPreprocessing(game(name))
 
 
 @each_pair
