@@ -2,12 +2,10 @@
 
 use super::RowKernel;
 use crate::frame::{Rows, RowsMut, strips};
-use crate::simd::{Backend, Format, Simd, Windows, block_starts, dispatch};
+use crate::simd::{Backend, Format, Simd, Windows, block_starts, dispatch, for_blocks};
 
-/// Rows handled together, so that each block's shuffles are fetched once for all of them.
-const STRIP_ROWS: usize = 16;
-/// Longer rows go one at a time: their frames outgrow the cache, and memory is best read in order.
-const LONG_ROW_BYTES: usize = 1024;
+/// Keeps a strip in the first-level cache while each block's shuffles pass over it.
+const STRIP_BYTES: usize = 16 << 10;
 
 /// The kernel that copies `piece` bytes from each of `offsets`, in rows of `row_bytes`.
 pub fn gather(backend: Backend, offsets: Vec<usize>, piece: usize, row_bytes: usize) -> RowKernel {
@@ -59,46 +57,111 @@ fn vectorised<S: Simd>(
     if len < S::BYTES || row_bytes < S::BYTES || piece > S::WINDOW {
         return None;
     }
-    let mut windows: Vec<_> =
-        offsets.iter().take(S::WINDOW).map(|offset| offset / S::WINDOW).collect();
+    let mut windows: Vec<_> = offsets.iter().take(S::WINDOW).map(|at| at / S::WINDOW).collect();
     let pieces = windows.len();
     windows.sort_unstable();
     windows.dedup();
-    if piece.is_power_of_two() && windows.len() > pieces * 3 / 8 {
+    // One plain copy of 2, 4 or 8 bytes does more than one of a single byte.
+    if piece.is_power_of_two() && windows.len() > pieces * if piece == 1 { 4 } else { 3 } / 8 {
         return None;
     }
     let format = Format { sample_bytes: 1, tap_bytes: 1, taps_per_lane: 1 };
     let tap = |output: usize, k| (k == 0).then(|| (offsets[output / piece] + output % piece, 0));
-    let windows = Windows::<S, 1>::plan(simd, format, row_bytes, block_starts(len, S::BYTES), tap);
-    if len >= LONG_ROW_BYTES {
-        return Some(Box::new(move |[rows], out| {
-            simd.run(
-                #[inline(always)]
-                || shuffle_along(simd, &windows, rows, out),
-            )
-        }));
+    if let Some(period) = Period::of::<S>(offsets, piece, row_bytes) {
+        let windows =
+            Windows::plan(simd, format, period.span, (0..period.bytes).step_by(S::BYTES), tap);
+        return Some(in_strips(
+            simd,
+            row_bytes,
+            #[inline(always)]
+            move |rows, out| shuffle_along(simd, &windows, period, rows, out),
+        ));
     }
-    Some(Box::new(move |[rows], mut out| {
-        for (strip, _) in strips(0..rows.count(), STRIP_ROWS) {
+    let windows = Windows::plan(simd, format, row_bytes, block_starts(len, S::BYTES), tap);
+    Some(in_strips(
+        simd,
+        row_bytes,
+        #[inline(always)]
+        move |rows, out| shuffle_down(simd, &windows, rows, out),
+    ))
+}
+
+fn in_strips<S: Simd>(
+    simd: S,
+    row_bytes: usize,
+    shuffle: impl Fn(Rows, RowsMut) + Send + 'static,
+) -> RowKernel {
+    let strip_rows = (STRIP_BYTES / row_bytes).max(4);
+    Box::new(move |[rows], mut out| {
+        for (strip, _) in strips(0..rows.count(), strip_rows) {
             let (rows, out) = (rows.strip(strip.clone()), out.strip(strip));
             simd.run(
                 #[inline(always)]
-                || shuffle_down(simd, &windows, rows, out),
+                || shuffle(rows, out),
             );
         }
-    }))
+    })
+}
+
+/// Where pixels are evenly spaced, the shuffles repeat. A long row then needs few, which stay in
+/// registers while memory is read in order.
+#[derive(Clone, Copy)]
+struct Period {
+    /// In the output: a whole number of pixels and of vectors.
+    bytes: usize,
+    /// In the source: what one period reads, how far the next one is, and where the last starts.
+    span: usize,
+    advance: usize,
+    last: usize,
+}
+
+impl Period {
+    fn of<S: Simd>(offsets: &[usize], piece: usize, row_bytes: usize) -> Option<Self> {
+        let even = |&pieces: &usize| {
+            let step = offsets[pieces].wrapping_sub(offsets[0]);
+            offsets.len().is_multiple_of(pieces)
+                && offsets.iter().zip(&offsets[pieces..]).all(|(&a, &b)| b > a && b - a == step)
+        };
+        let per_pixel = (1..offsets.len().min(5)).find(even)?;
+        let pixel_bytes = per_pixel * piece;
+        let pixels = S::BYTES >> pixel_bytes.trailing_zeros().min(S::BYTES.ilog2());
+        let (bytes, step) = (pixels * pixel_bytes, offsets[per_pixel] - offsets[0]);
+        let last = (offsets.len() / per_pixel).checked_sub(pixels)? * step;
+        let (span, advance) = (row_bytes - last, pixels * step);
+        // Short rows do better with one block at a time down all rows.
+        (span >= S::BYTES && last >= 3 * advance).then_some(Self { bytes, span, advance, last })
+    }
 }
 
 #[inline(always)]
-fn shuffle_along<S: Simd>(simd: S, windows: &Windows<S, 1>, rows: Rows, mut out: RowsMut) {
-    for y in 0..rows.count() {
-        let (row, out) = (rows.row(y), out.row(y));
-        for (x, block) in windows.blocks() {
-            block.unrolled(
-                #[inline(always)]
-                |block| simd.store(block.merge(row)[0], &mut out[x..]),
-            );
-        }
+fn shuffle_along<S: Simd>(
+    simd: S,
+    windows: &Windows<S, 1>,
+    period: Period,
+    rows: Rows,
+    mut out: RowsMut,
+) {
+    for (offset, block) in windows.blocks() {
+        block.unrolled(
+            #[inline(always)]
+            |block| {
+                for y in 0..rows.count() {
+                    let (row, out, mut from) = (rows.row(y), out.row(y), 0);
+                    for_blocks(
+                        out.len(),
+                        period.bytes,
+                        #[inline(always)]
+                        |x| {
+                            simd.store(
+                                block.merge(&row[from.min(period.last)..])[0],
+                                &mut out[x + offset..],
+                            );
+                            from += period.advance;
+                        },
+                    );
+                }
+            },
+        );
     }
 }
 

@@ -7,9 +7,8 @@ use crate::simd::{Block, Format, Simd, Windows, block_starts};
 /// The u16 results that make one vector of output bytes.
 pub type Pair<S> = [<S as Simd>::Vector; 2];
 
-/// `N` vectors of sums make one vector of u16.
+/// `N` vectors of sums, 2 of u16 or 4 of i32, make one vector of output bytes.
 pub struct Across<S: Simd, const N: usize> {
-    simd: S,
     windows: Windows<S, N>,
     column: Vec<Pair<S>>,
 }
@@ -17,12 +16,12 @@ pub struct Across<S: Simd, const N: usize> {
 impl<S: Simd, const N: usize> Across<S, N> {
     /// For up to `rows` rows at a time, of values that take `sample_bytes` each.
     pub fn new(simd: S, grid: &Grid<u16>, sample_bytes: usize, rows: usize) -> Self {
-        let format = Format { sample_bytes, tap_bytes: N, taps_per_lane: 2 };
+        let format = Format { sample_bytes, tap_bytes: N / 2, taps_per_lane: 2 };
         let tap =
             |output, k| grid.byte_tap(output, k).map(|tap| (tap.index, u32::from(tap.weight)));
-        let starts = block_starts(grid.output_bytes, S::BYTES).flat_map(|x| [x, x + S::BYTES / 2]);
+        let starts = block_starts(grid.output_bytes, S::BYTES);
         let windows = Windows::plan(simd, format, sample_bytes * grid.source_bytes, starts, tap);
-        Self { simd, windows, column: vec![[simd.splat_u32(0); 2]; rows] }
+        Self { windows, column: vec![[simd.splat_u32(0); 2]; rows] }
     }
 
     /// For each vector of an output row, applies `sum` to all `rows`, then gives `finish` the
@@ -31,30 +30,23 @@ impl<S: Simd, const N: usize> Across<S, N> {
     pub fn run(
         &mut self,
         rows: Rows,
-        sum: impl Fn(Block<S, N>, &[u8]) -> S::Vector + Copy,
+        sum: impl Fn(Block<S, N>, &[u8]) -> Pair<S> + Copy,
         mut finish: impl FnMut(usize, &[Pair<S>]),
     ) {
-        for (i, (x, block)) in self.windows.blocks().enumerate() {
-            let (half, column) = (i % 2, self.column.as_mut_slice());
-            self.simd.run(
+        let column = self.column.as_mut_slice();
+        for (x, block) in self.windows.blocks() {
+            block.unrolled(
                 #[inline(always)]
-                move || {
-                    block.unrolled(
+                |block| {
+                    block.check(rows.row_bytes());
+                    rows.zip_each(
+                        column,
                         #[inline(always)]
-                        |block| {
-                            block.check(rows.row_bytes());
-                            rows.zip_each(
-                                column,
-                                #[inline(always)]
-                                |row, pair| pair[half] = sum(block, row),
-                            );
-                        },
+                        |row, pair| *pair = sum(block, row),
                     );
                 },
             );
-            if half == 1 {
-                finish(x - S::BYTES / 2, &self.column);
-            }
+            finish(x, column);
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::simd::Simd;
 /// With more taps down than this, summing down first is less work.
 const MAX_ROW_TAPS: usize = 4;
 /// Keeps a strip of the source in the first-level cache while each column passes over it.
-const STRIP_BYTES: usize = 18 << 10;
+const STRIP_BYTES: usize = 12 << 10;
 
 /// Integer division with halves going up. Only exact halves can round otherwise in OpenCV.
 #[derive(Clone, Copy)]
@@ -79,7 +79,7 @@ struct Area<S: Simd, const T: usize> {
     simd: S,
     quotient: Quotient,
     down: Vec<Down<T>>,
-    across: Across<S, 1>,
+    across: Across<S, 2>,
     strip_rows: usize,
 }
 
@@ -103,6 +103,7 @@ fn with_taps<S: Simd, const T: usize>(
 impl<S: Simd, const T: usize> Sums<S> for Area<S, T> {
     const VECTORS: usize = 2;
 
+    #[inline(always)]
     fn write(
         &mut self,
         rows: &Taps<u16>,
@@ -118,7 +119,8 @@ impl<S: Simd, const T: usize> Sums<S> for Area<S, T> {
             self.across.run(
                 source.strip(sources),
                 #[inline(always)]
-                |block, row| block.dot_bytes(row)[0],
+                |block, row| block.dot_bytes(row),
+                #[inline(always)]
                 |x, column| {
                     let out = out.columns(x, S::BYTES);
                     doubts.note_column(

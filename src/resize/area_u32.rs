@@ -44,7 +44,7 @@ struct Area<S: Simd, const F: usize> {
     /// A row of u16 for each output row of a strip.
     sums: Scratch,
     sums_bytes: usize,
-    across: Across<S, 2>,
+    across: Across<S, 4>,
     strip_rows: usize,
 }
 
@@ -65,6 +65,7 @@ fn plan<S: Simd, const F: usize>(
 impl<S: Simd, const F: usize> Sums<S> for Area<S, F> {
     const VECTORS: usize = 4;
 
+    #[inline(always)]
     fn write(
         &mut self,
         _: &Taps<u16>,
@@ -80,7 +81,11 @@ impl<S: Simd, const F: usize> Sums<S> for Area<S, F> {
             self.across.run(
                 Rows::packed(sums, sums_bytes),
                 #[inline(always)]
-                move |block, row| means(simd, factors, block.dot(row)),
+                move |block, row| {
+                    let [a, b, c, d] = block.dot(row);
+                    [means(simd, factors, [a, b]), means(simd, factors, [c, d])]
+                },
+                #[inline(always)]
                 |x, column| {
                     let out = out.columns(x, S::BYTES);
                     doubts.note_column(

@@ -65,13 +65,8 @@ impl<S: Simd> Doubts<S> {
             x: x as u32,
             first_row: rows.start as u32,
         };
-        self.count = self.simd.run(
-            #[inline(always)]
-            move || {
-                kernel(&mut notes);
-                notes.count
-            },
-        );
+        kernel(&mut notes);
+        self.count = notes.count;
     }
 
     /// Redoes what was noted, and returns whether the last row needed nothing. `out` holds output

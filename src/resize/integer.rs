@@ -14,13 +14,14 @@ use crate::simd::{Simd, for_blocks};
 /// Fewer output rows than this do not repay the break in the work.
 const SHORTEST_BAND: usize = 6;
 /// A band is looked for at one output row in this many.
-const PROBE_STEP: usize = 3;
+const PROBE_STEP: usize = 4;
 
 pub trait Sums<S: Simd>: Send + 'static {
     /// How many vectors are narrowed into one of bytes; see [`Simd::packed_place`].
     const VECTORS: usize;
 
     /// Writes output rows `wanted` to `out`, and notes the bytes that it cannot decide.
+    /// It is called within [`Simd::run`].
     fn write(
         &mut self,
         rows: &Taps<u16>,
@@ -68,12 +69,10 @@ impl<S: Simd, K: Sums<S>> Resampler for Integer<S, K> {
             // Returns whether the last row is free of doubt. A doubtful byte cannot be copied:
             // the next row's float weights may come in another order.
             let mut compute = |strip: Range<usize>, mut out: RowsMut| {
-                self.sums.write(
-                    rows,
-                    held,
-                    strip.clone(),
-                    out.strip(0..strip.len()),
-                    &mut self.doubts,
+                let all = out.strip(0..strip.len());
+                simd.run(
+                    #[inline(always)]
+                    || self.sums.write(rows, held, strip.clone(), all, &mut self.doubts),
                 );
                 self.doubts.settle(held, strip, out)
             };

@@ -43,7 +43,7 @@ impl Resampler for Portable {
 struct Vectorised<S: Simd> {
     simd: S,
     rows: Taps<u16>,
-    across: Across<S, 2>,
+    across: Across<S, 4>,
     /// Each output row's two source rows, and their weights, ready to fill a vector of u16.
     down: Vec<[(u32, u32); 2]>,
     strip_rows: usize,
@@ -70,19 +70,31 @@ impl<S: Simd> Resampler for Vectorised<S> {
         for (strip, sources) in self.rows.strips(wanted.clone(), most_sources) {
             let (down, first_row) = (&self.down[strip.clone()], sources.start);
             let mut out = out.strip(strip.start - wanted.start..strip.end - wanted.start);
-            self.across.run(
-                source.rows(sources),
+            let rows = source.rows(sources);
+            simd.run(
                 #[inline(always)]
-                move |block, row| {
-                    let [a, b] = block.dot(row);
-                    simd.pack_u32(simd.shift_u32(a, 4), simd.shift_u32(b, 4))
-                },
-                |x, column| {
-                    let out = out.columns(x, S::BYTES);
-                    simd.run(
+                || {
+                    self.across.run(
+                        rows,
                         #[inline(always)]
-                        move || interpolate_down(simd, down, column, first_row, out),
-                    );
+                        move |block, row| {
+                            let mut sums = block.dot(row);
+                            for sum in &mut sums {
+                                *sum = simd.shift_u32(*sum, 4);
+                            }
+                            [simd.pack_u32(sums[0], sums[1]), simd.pack_u32(sums[2], sums[3])]
+                        },
+                        #[inline(always)]
+                        |x, column| {
+                            interpolate_down(
+                                simd,
+                                down,
+                                column,
+                                first_row,
+                                out.columns(x, S::BYTES),
+                            )
+                        },
+                    )
                 },
             );
         }

@@ -24,11 +24,13 @@ mod avx512;
 mod backend;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+mod packer;
 mod windows;
 
 pub use backend::Backend;
 pub(crate) use backend::dispatch;
-pub(crate) use windows::{Block, Format, Windows};
+pub(crate) use packer::Format;
+pub(crate) use windows::{Block, Windows};
 
 /// The widest vector of any back end, in bytes.
 pub(crate) const MAX_BYTES: usize = 64;

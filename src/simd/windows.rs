@@ -1,54 +1,51 @@
 //! Gathering along a row with loads and byte shuffles, planned ahead.
 //!
-//! Each output has a list of taps: places in the source row, with weights. A [`Term`] loads
+//! Each output has a list of taps: places in the source row, with weights. A term loads
 //! short windows of the row and moves into each output's lane the next of its taps that they
 //! hold. A few terms, summed, give a block of outputs. This serves every channel count and scale.
 
 use std::ops::Range;
 
-use super::{MAX_BYTES, PICK_ZERO, Simd};
-
-/// How taps are laid into lanes.
-#[derive(Clone, Copy)]
-pub struct Format {
-    /// The bytes of one value in the source row.
-    pub sample_bytes: usize,
-    /// The bytes that a tap is widened to, and that its weight takes.
-    pub tap_bytes: usize,
-    /// How many taps of one output a term can bring.
-    pub taps_per_lane: usize,
-}
-
-/// One step of a gather, for `N` vectors of outputs.
-#[derive(Clone, Copy)]
-struct Term<S: Simd, const N: usize> {
-    picks: [S::Vector; N],
-    weights: [S::Vector; N],
-    starts: [[usize; 2]; N],
-}
+use super::packer::{self, Format, Term};
+use super::{PICK_ZERO, Simd};
 
 /// The terms of `N` vectors of outputs.
 #[derive(Clone, Copy)]
 pub struct Block<'a, S: Simd, const N: usize> {
     simd: S,
-    terms: &'a [Term<S, N>],
+    terms: &'a [[Term<S>; N]],
     /// Every window of every term ends within this many bytes.
     row_bytes: usize,
-    /// Whether each vector's second window starts where its first ends, so one load fills both.
-    adjacent: bool,
+    /// The vectors whose second window starts where the first ends, so that one load fills both.
+    adjacent: [bool; N],
 }
 
 impl<S: Simd, const N: usize> Block<'_, S, N> {
     /// Calls `kernel` with this block, copied into registers if it has few terms.
     #[inline(always)]
     pub fn unrolled(self, mut kernel: impl FnMut(Block<S, N>)) {
-        match (self.terms, self.adjacent) {
-            (&[a], true) => kernel(Block { terms: &[a], adjacent: true, ..self }),
-            (&[a, b], true) => kernel(Block { terms: &[a, b], adjacent: true, ..self }),
-            (&[a], false) => kernel(Block { terms: &[a], adjacent: false, ..self }),
-            (&[a, b], false) => kernel(Block { terms: &[a, b], adjacent: false, ..self }),
-            (&[a, b, c], _) => kernel(Block { terms: &[a, b, c], adjacent: false, ..self }),
-            _ => kernel(Block { adjacent: false, ..self }),
+        // Windows can fail to be adjacent just because the row ends.
+        let (all, none) = ([true; N], [false; N]);
+        let (mut but_first, mut but_last) = (all, all);
+        (but_first[0], but_last[N - 1]) = (false, false);
+        match *self.terms {
+            [a] if self.adjacent == all => kernel(Block { terms: &[a], adjacent: all, ..self }),
+            [a] => kernel(Block { terms: &[a], adjacent: none, ..self }),
+            [a, b] if self.adjacent == all => {
+                kernel(Block { terms: &[a, b], adjacent: all, ..self })
+            }
+            [a, b] if N > 1 && self.adjacent == but_first => {
+                kernel(Block { terms: &[a, b], adjacent: but_first, ..self })
+            }
+            [a, b] if N > 1 && self.adjacent == but_last => {
+                kernel(Block { terms: &[a, b], adjacent: but_last, ..self })
+            }
+            [a, b] => kernel(Block { terms: &[a, b], adjacent: none, ..self }),
+            [a, b, c] => kernel(Block { terms: &[a, b, c], adjacent: none, ..self }),
+            [a, b, c, d] if N == 1 => {
+                kernel(Block { terms: &[a, b, c, d], adjacent: none, ..self })
+            }
+            _ => kernel(Block { adjacent: none, ..self }),
         }
     }
 
@@ -68,13 +65,13 @@ impl<S: Simd, const N: usize> Block<'_, S, N> {
     ) -> [S::Vector; N] {
         self.check(row.len());
         let mut sums = [self.simd.splat_u32(0); N];
-        for term in self.terms {
-            for (i, sum) in sums.iter_mut().enumerate() {
-                let [first, second] = term.starts[i];
-                let starts = [first, if self.adjacent { first + S::WINDOW } else { second }];
+        for terms in self.terms {
+            for i in 0..N {
+                let Term { picks, weights, starts: [first, second] } = terms[i];
+                let starts = [first, if self.adjacent[i] { first + S::WINDOW } else { second }];
                 // SAFETY: the windows end within `row_bytes`, and `row` is at least that long.
                 let windows = unsafe { self.simd.load_windows_unchecked(row, starts) };
-                *sum = add(*sum, self.simd.pick(windows, term.picks[i]), term.weights[i]);
+                sums[i] = add(sums[i], self.simd.pick(windows, picks), weights);
             }
         }
         sums
@@ -117,14 +114,14 @@ impl<S: Simd, const N: usize> Block<'_, S, N> {
 pub struct Windows<S: Simd, const N: usize> {
     simd: S,
     row_bytes: usize,
-    terms: Vec<Term<S, N>>,
-    blocks: Vec<Placed>,
+    terms: Vec<[Term<S>; N]>,
+    blocks: Vec<Placed<N>>,
 }
 
-struct Placed {
+struct Placed<const N: usize> {
     first_output: usize,
     terms: Range<usize>,
-    adjacent: bool,
+    adjacent: [bool; N],
 }
 
 impl<S: Simd, const N: usize> Windows<S, N> {
@@ -138,25 +135,36 @@ impl<S: Simd, const N: usize> Windows<S, N> {
         tap: impl Fn(usize, usize) -> Option<(usize, u32)>,
     ) -> Self {
         assert!(row_bytes >= S::BYTES);
+        let (lanes, zero) = (S::BYTES / format.lane_bytes(), simd.splat_u32(0));
+        let idle = Term {
+            picks: simd.splat_u8(PICK_ZERO),
+            weights: zero,
+            starts: [0, row_bytes.min(2 * S::WINDOW) - S::WINDOW],
+        };
         let (mut terms, mut blocks) = (Vec::new(), Vec::new());
         for first_output in first_outputs {
-            let tap = |lane, k| tap(first_output + lane, k);
-            let packer = |adjacent| {
-                let mut packer =
-                    Packer { format, row_bytes, adjacent, tap, taken: [[0; MAX_BYTES]; N] };
-                std::iter::from_fn(move || packer.next_term(simd))
+            let packed = |vector: usize, adjacent| {
+                let (first, tap) = (first_output + vector * lanes, &tap);
+                packer::terms(simd, format, row_bytes, adjacent, move |lane, k| {
+                    tap(first + lane, k)
+                })
             };
             let start = terms.len();
-            terms.extend(packer(false));
-            let (count, mut adjacent) = (terms.len() - start, false);
-            if S::WINDOW < S::BYTES && count <= 2 {
-                terms.extend(packer(true).take(count + 1));
-                adjacent = terms.len() == start + 2 * count;
-                terms.drain(if adjacent {
-                    start..start + count
-                } else {
-                    start + count..terms.len()
-                });
+            for vector in 0..N {
+                for (k, term) in packed(vector, false).enumerate() {
+                    terms.resize(terms.len().max(start + k + 1), [idle; N]);
+                    terms[start + k][vector] = term;
+                }
+            }
+            let (block, mut adjacent) = (&mut terms[start..], [false; N]);
+            let worth_trying = S::WINDOW < S::BYTES && block.len() <= 2;
+            for vector in (0..N).filter(|_| worth_trying) {
+                let mut tried = packed(vector, true);
+                let found = [tried.next(), tried.next(), tried.next()];
+                adjacent[vector] = found[block.len()].is_none();
+                for (terms, term) in block.iter_mut().zip(found).filter(|_| adjacent[vector]) {
+                    terms[vector] = term.unwrap_or(idle);
+                }
             }
             blocks.push(Placed { first_output, terms: start..terms.len(), adjacent });
         }
@@ -174,67 +182,5 @@ impl<S: Simd, const N: usize> Windows<S, N> {
 
     pub fn block_count(&self) -> usize {
         self.blocks.len()
-    }
-}
-
-/// Deals one block's taps into terms, greedily: each window starts at the lowest tap still wanted.
-struct Packer<F, const N: usize> {
-    format: Format,
-    row_bytes: usize,
-    /// With this set, some taps may never be reached, and the terms never end.
-    adjacent: bool,
-    tap: F,
-    /// How many taps each lane of each vector has had.
-    taken: [[usize; MAX_BYTES]; N],
-}
-
-impl<F: Fn(usize, usize) -> Option<(usize, u32)>, const N: usize> Packer<F, N> {
-    fn next_term<S: Simd>(&mut self, simd: S) -> Option<Term<S, N>> {
-        let Format { sample_bytes, tap_bytes, taps_per_lane } = self.format;
-        let lane_bytes = tap_bytes * taps_per_lane;
-        let (lanes, lanes_per_window) = (S::BYTES / lane_bytes, S::WINDOW / lane_bytes);
-        let zeros = [simd.splat_u32(0); N];
-        let (mut term, mut wanted) =
-            (Term { picks: zeros, weights: zeros, starts: [[0; 2]; N] }, false);
-        for (vector, taken) in self.taken.iter_mut().enumerate() {
-            let tap = |lane, k| {
-                (self.tap)(vector * lanes + lane, k)
-                    .map(|(index, weight)| (index * sample_bytes, weight))
-            };
-            let mut lowest = [usize::MAX; 2];
-            for (lowest, first) in lowest.iter_mut().zip((0..lanes).step_by(lanes_per_window)) {
-                let pending =
-                    (first..first + lanes_per_window).filter_map(|lane| tap(lane, taken[lane]));
-                *lowest = pending.fold(usize::MAX, |lowest, (offset, _)| lowest.min(offset));
-            }
-            wanted |= lowest != [usize::MAX; 2];
-            let starts = if self.adjacent {
-                let start = lowest[0]
-                    .min(lowest[1].saturating_sub(S::WINDOW))
-                    .min(self.row_bytes - S::BYTES);
-                [start, start + S::WINDOW]
-            } else {
-                lowest.map(|lowest| lowest.min(self.row_bytes - S::WINDOW))
-            };
-            let (mut picks, mut weights) = ([PICK_ZERO; MAX_BYTES], [0; MAX_BYTES]);
-            for (lane, k) in taken[..lanes].iter_mut().enumerate() {
-                let start = starts[usize::from(lane >= lanes_per_window)];
-                for slot in 0..taps_per_lane {
-                    let in_window = |&(offset, _): &_| {
-                        (start..=start + S::WINDOW - sample_bytes).contains(&offset)
-                    };
-                    let Some((offset, weight)) = tap(lane, *k).filter(in_window) else { break };
-                    let at = lane * lane_bytes + slot * tap_bytes;
-                    (0..sample_bytes)
-                        .for_each(|byte| picks[at + byte] = (offset - start + byte) as u8);
-                    (0..tap_bytes)
-                        .for_each(|byte| weights[at + byte] = (weight >> (8 * byte)) as u8);
-                    *k += 1;
-                }
-            }
-            (term.picks[vector], term.weights[vector], term.starts[vector]) =
-                (simd.load(&picks), simd.load(&weights), starts);
-        }
-        wanted.then_some(term)
     }
 }

@@ -1,0 +1,82 @@
+//! Dealing one vector's taps into windows, for [`super::windows`].
+
+use super::{MAX_BYTES, PICK_ZERO, Simd};
+
+/// How taps are laid into lanes.
+#[derive(Clone, Copy)]
+pub struct Format {
+    /// The bytes of one value in the source row.
+    pub sample_bytes: usize,
+    /// The bytes that a tap is widened to, and that its weight takes.
+    pub tap_bytes: usize,
+    /// How many taps of one output a term can bring.
+    pub taps_per_lane: usize,
+}
+
+impl Format {
+    pub(super) fn lane_bytes(self) -> usize {
+        self.tap_bytes * self.taps_per_lane
+    }
+}
+
+/// One load and one shuffle.
+#[derive(Clone, Copy)]
+pub struct Term<S: Simd> {
+    pub picks: S::Vector,
+    pub weights: S::Vector,
+    pub starts: [usize; 2],
+}
+
+/// Yields terms until every tap is taken. Each window starts at the lowest tap still wanted, and
+/// none reaches past `row_bytes`.
+///
+/// With `adjacent`, the second window follows the first. Some taps may then be out of reach, in
+/// which case the terms never end.
+pub fn terms<S: Simd>(
+    simd: S,
+    format: Format,
+    row_bytes: usize,
+    adjacent: bool,
+    tap: impl Fn(usize, usize) -> Option<(usize, u32)>,
+) -> impl Iterator<Item = Term<S>> {
+    let Format { sample_bytes, tap_bytes, taps_per_lane } = format;
+    let (lanes, per_window) = (S::BYTES / format.lane_bytes(), S::WINDOW / format.lane_bytes());
+    let tap = move |lane, k| tap(lane, k).map(|(index, weight)| (index * sample_bytes, weight));
+    // Each lane's next tap, after how many it has had.
+    let mut pending = [(0, None); MAX_BYTES];
+    (0..lanes).for_each(|lane| pending[lane].1 = tap(lane, 0));
+    std::iter::from_fn(move || {
+        let mut lowest = [usize::MAX; 2];
+        for (lowest, lanes) in lowest.iter_mut().zip(pending[..lanes].chunks(per_window)) {
+            *lowest = lanes
+                .iter()
+                .filter_map(|&(_, tap)| tap)
+                .fold(usize::MAX, |low, (at, _)| low.min(at));
+        }
+        if lowest == [usize::MAX; 2] {
+            return None;
+        }
+        let starts = if adjacent {
+            let start =
+                lowest[0].min(lowest[1].saturating_sub(S::WINDOW)).min(row_bytes - S::BYTES);
+            [start, start + S::WINDOW]
+        } else {
+            lowest.map(|lowest| lowest.min(row_bytes - S::WINDOW))
+        };
+        let (mut picks, mut weights) = ([PICK_ZERO; MAX_BYTES], [0; MAX_BYTES]);
+        for (lane, (taken, next)) in pending[..lanes].iter_mut().enumerate() {
+            let start = starts[usize::from(lane >= per_window)];
+            for slot in 0..taps_per_lane {
+                let reachable =
+                    |&(at, _): &_| (start..=start + S::WINDOW - sample_bytes).contains(&at);
+                let Some((at, weight)) = next.filter(reachable) else { break };
+                let place = lane * format.lane_bytes() + slot * tap_bytes;
+                (0..sample_bytes).for_each(|i| picks[place + i] = (at - start + i) as u8);
+                (0..tap_bytes).for_each(|i| weights[place + i] = (weight >> (8 * i)) as u8);
+                *taken += 1;
+                *next = tap(lane, *taken);
+            }
+        }
+        Some(Term { picks: simd.load(&picks), weights: simd.load(&weights), starts })
+    })
+}
