@@ -106,6 +106,12 @@ impl<'a> Array<'a> {
         filled(self.axes.len(), |i| self.axes[i].len)
     }
 
+    #[inline(always)]
+    pub fn has_shape(&self, shape: &[usize]) -> bool {
+        self.axes.len() == shape.len()
+            && self.axes.iter().zip(shape).all(|(axis, &len)| axis.len == len)
+    }
+
     pub fn dtype(&self) -> Dtype {
         self.dtype
     }

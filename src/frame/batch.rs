@@ -73,13 +73,17 @@ impl<'a> Batch<'a> {
         }
         let (a, b, o) = (split(inputs[0], from), split(inputs[1], from), split(&out.0, to));
         assert!(a.0.len() == b.0.len() && a.0.len() == o.0.len());
-        Self {
+        let mut batch = Self {
             origins: [inputs[0].origin, inputs[1].origin, out.0.origin],
             geometries: [a.1, b.1, o.1],
-            axes: (0..a.0.len()).map(|i| SharedAxis::of([a.0[i], b.0[i], o.0[i]])).collect(),
+            axes: SmallVec::new(),
             claimed: AtomicUsize::new(0),
             arrays: PhantomData,
+        };
+        for i in 0..a.0.len() {
+            batch.axes.push(SharedAxis::of([a.0[i], b.0[i], o.0[i]]));
         }
+        batch
     }
 
     /// Cuts arrays of any shape into frames, for work on each element alone. The output may
@@ -137,7 +141,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Visits frames that no other call has visited, `share` at a time, until none are left.
-    #[inline]
+    #[inline(always)]
     pub fn drain(&self, share: usize, mut visit: impl FnMut(usize, [Frame; 2], FrameMut)) {
         let len = self.len();
         while self.claimed.load(Ordering::Relaxed) < len {
@@ -166,7 +170,7 @@ impl<'a> Batch<'a> {
 
 impl Overlap {
     /// Errs toward overlap: arrays that interleave without touching count as [`Self::Other`].
-    #[inline]
+    #[inline(always)]
     pub fn between(inputs: &[Array], out: &ArrayMut) -> Self {
         let written = out.0.addresses();
         let mut overlap = Self::None;

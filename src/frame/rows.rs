@@ -101,6 +101,7 @@ impl<'a> Rows<'a> {
     }
 
     /// `len` bytes of each row, from `start` on.
+    #[inline(always)]
     pub fn columns(&self, start: usize, len: usize) -> Self {
         assert!(start <= self.len && len <= self.len - start);
         Self { origin: self.origin.wrapping_add(start), len, ..*self }
@@ -206,6 +207,7 @@ impl<'a> RowsMut<'a> {
     }
 
     /// `len` bytes of each row, from `start` on.
+    #[inline(always)]
     pub fn columns(&mut self, start: usize, len: usize) -> RowsMut<'_> {
         assert!(start <= self.len && len <= self.len - start);
         RowsMut { origin: self.origin.wrapping_add(start), len, ..*self }

@@ -36,7 +36,8 @@ impl<'a> Call<'a> {
     /// Checks that `steps` accept `inputs`: two arrays if they pool, else one.
     #[inline(always)]
     pub fn new(steps: &'a [Step], inputs: &'a [Array<'a>], layout: Option<Layout>) -> Result<Self> {
-        let shape = common_shape(steps, inputs)?;
+        check_inputs(steps, inputs)?;
+        let shape = inputs[0].shape();
         let (batch, frames) = frame_shapes(steps, &shape, layout, inputs[0].dtype())?;
         let (output_shape, output_dtype) = (frames[1].with_batch(batch), frames[1].dtype);
         Ok(Self { steps, inputs, frames: Some(frames), output_shape, output_dtype })
@@ -47,7 +48,8 @@ impl<'a> Call<'a> {
     pub fn elementwise(step: &'a Step, inputs: &'a [Array<'a>]) -> Result<Self> {
         assert!(step.is_elementwise());
         let steps = std::slice::from_ref(step);
-        let mut output_shape = common_shape(steps, inputs)?;
+        check_inputs(steps, inputs)?;
+        let mut output_shape = inputs[0].shape();
         check_dtype(step, inputs[0].dtype())?;
         if let Step::Lookup(table) = step {
             output_shape.extend(table.channels());
@@ -85,7 +87,13 @@ impl<'a> Call<'a> {
 
     /// For each noise line, how many places it can start at. Lines that are drawn together,
     /// frame by frame, share a group.
+    #[inline(always)]
     pub fn line_choices(&self) -> Vec<Vec<usize>> {
+        let has_lines = self.steps.iter().any(|step| matches!(step, Step::NoiseLines { .. }));
+        if has_lines { self.grouped_line_choices() } else { Vec::new() }
+    }
+
+    fn grouped_line_choices(&self) -> Vec<Vec<usize>> {
         let mut groups: Vec<Vec<usize>> = Vec::new();
         let mut previous = None;
         for line in lines_of(self.steps) {
@@ -109,7 +117,7 @@ impl<'a> Call<'a> {
     /// Checks that `out` can take the result.
     #[inline(always)]
     pub fn check_output(&self, out: &ArrayMut) -> Result<()> {
-        let (shape, dtype) = (out.as_array().shape(), out.as_array().dtype());
+        let (out, dtype) = (out.as_array(), out.as_array().dtype());
         if dtype != self.output_dtype {
             refuse!(
                 Type,
@@ -118,11 +126,11 @@ impl<'a> Call<'a> {
                 self.output_dtype.name()
             );
         }
-        if shape != self.output_shape {
+        if !out.has_shape(&self.output_shape) {
             refuse!(
                 Value,
                 "out has shape {}, but the result has shape {}",
-                tuple(&shape),
+                tuple(&out.shape()),
                 tuple(&self.output_shape)
             );
         }
@@ -244,17 +252,21 @@ pub fn frame_shapes<'s>(
         || matches!(shape, [_, _, .., last] if *last > 4) && steps.iter().all(Step::is_elementwise);
     let layout = layout.or_else(|| any_will_do().then_some(Layout::Hw));
     let (batch, input) = FrameShape::of(shape, layout, dtype)?;
-    Ok((batch, [input, steps.iter().try_fold(input, FrameShape::after)?]))
+    let mut output = input;
+    for step in steps {
+        output = output.after(step)?;
+    }
+    Ok((batch, [input, output]))
 }
 
 #[inline(always)]
-fn common_shape(steps: &[Step], inputs: &[Array]) -> Result<Shape> {
+fn check_inputs(steps: &[Step], inputs: &[Array]) -> Result<()> {
     match (inputs, steps.iter().any(|step| matches!(step, Step::MaxPool))) {
-        ([frames], false) => Ok(frames.shape()),
+        ([_], false) => Ok(()),
         ([a, b], true) => {
             check_dtype(&Step::MaxPool, b.dtype())?;
-            let (first, second) = (a.shape(), b.shape());
-            if first != second {
+            if !b.has_shape(&a.shape()) {
+                let (first, second) = (a.shape(), b.shape());
                 refuse!(
                     Value,
                     "max_pool needs a and b of the same shape; a has {} and b has {}",
@@ -262,7 +274,7 @@ fn common_shape(steps: &[Step], inputs: &[Array]) -> Result<Shape> {
                     tuple(&second)
                 );
             }
-            Ok(first)
+            Ok(())
         }
         (_, true) => refuse!(
             Type,

@@ -89,7 +89,7 @@ impl FrameShape {
     }
 
     /// The shape after `step`.
-    #[inline]
+    #[inline(always)]
     pub fn after(self, step: &Step) -> Result<Self> {
         check_dtype(step, self.dtype)?;
         let mut next = self;

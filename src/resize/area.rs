@@ -4,16 +4,10 @@ use std::ops::Range;
 
 use super::taps::{Grid, Tap};
 use super::{Held, Resampler, RowSource};
-use crate::frame::{Rows, RowsMut};
+use crate::frame::RowsMut;
 
 /// Source rows summed across together. One sum alone would wait for each of its additions.
 const HELD_ROWS: usize = 4;
-
-/// Fills up with the last row.
-#[inline(always)]
-fn padded(rows: Rows<'_>) -> [&[u8]; HELD_ROWS] {
-    std::array::from_fn(|y| rows.row(y.min(rows.count() - 1)))
-}
 
 /// The weighted sum across each row, for one channel of one output column.
 #[inline(always)]
@@ -41,15 +35,35 @@ fn to_byte(sum: f32) -> u8 {
 /// One channel of one output pixel.
 #[inline(always)]
 pub fn one_byte(grid: &Grid<f32>, source: &Held, y: usize, x: usize, channel: usize) -> u8 {
-    let (taps, mut sum) = (grid.columns.of(x), 0.0);
-    for down in grid.rows.of(y).chunks(HELD_ROWS) {
-        let rows = source.strip(down[0].index..down[0].index + down.len());
-        let sums = across(padded(rows), taps, grid.channels, channel);
-        for (across, tap) in sums.into_iter().zip(down) {
-            sum += across * tap.weight;
-        }
-    }
-    to_byte(sum)
+    let (down, taps) = (grid.rows.of(y), grid.columns.of(x));
+    let start = taps[0].index * grid.channels + channel;
+    // The usual counts get loops that the compiler unrolls.
+    to_byte(match (down, taps) {
+        (&[a, b, c], &[d, e, f]) => sum_pixel(source, &[a, b, c], &[d, e, f], start, grid.channels),
+        _ => sum_pixel(source, down, taps, start, grid.channels),
+    })
+}
+
+/// `taps` are consecutive pixels, the first at byte `start` of a row.
+#[inline(always)]
+fn sum_pixel(
+    source: &Held,
+    down: &[Tap<f32>],
+    taps: &[Tap<f32>],
+    start: usize,
+    channels: usize,
+) -> f32 {
+    let rows = source
+        .strip(down[0].index..down[0].index + down.len())
+        .columns(start, (taps.len() - 1) * channels + 1);
+    down.iter().enumerate().fold(-0.0, |sum, (y, tap)| {
+        let row = rows.row(y);
+        let across = taps
+            .iter()
+            .enumerate()
+            .fold(-0.0, |sum, (x, tap)| sum + f32::from(row[x * channels]) * tap.weight);
+        sum + across * tap.weight
+    })
 }
 
 pub fn plan(grid: Grid<f32>) -> Box<dyn Resampler> {
@@ -72,7 +86,8 @@ impl Resampler for Area {
             for tap in rows.of(y) {
                 if !held.contains(&tap.index) {
                     held = tap.index..end.min(tap.index + HELD_ROWS);
-                    let fetched = padded(source.rows(held.clone()));
+                    let fetched = source.rows(held.clone());
+                    let fetched = std::array::from_fn(|i| fetched.row(i.min(held.len() - 1)));
                     for (pixel, taps) in self.across.chunks_exact_mut(*channels).zip(columns.iter())
                     {
                         for (channel, sums) in pixel.iter_mut().enumerate() {

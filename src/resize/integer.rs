@@ -14,7 +14,7 @@ use crate::simd::{Simd, for_blocks};
 /// Fewer output rows than this do not repay the break in the work.
 const SHORTEST_BAND: usize = 6;
 /// A band is looked for at one output row in this many.
-const PROBE_STEP: usize = 4;
+const PROBE_STEP: usize = 5;
 
 pub trait Sums<S: Simd>: Send + 'static {
     /// How many vectors are narrowed into one of bytes; see [`Simd::packed_place`].

@@ -12,7 +12,8 @@ pub struct Avx2(());
 
 impl Avx2 {
     pub(super) fn detect() -> Option<Self> {
-        is_x86_feature_detected!("avx2").then_some(Self(()))
+        let present = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt");
+        present.then_some(Self(()))
     }
 }
 
@@ -23,11 +24,11 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx2")]
+        #[target_feature(enable = "avx2,popcnt")]
         fn enabled<R>(kernel: impl FnOnce() -> R) -> R {
             kernel()
         }
-        // SAFETY: `self` proves that the CPU has AVX2.
+        // SAFETY: `self` proves that the CPU has both.
         unsafe { enabled(kernel) }
     }
 

@@ -136,11 +136,7 @@ impl<S: Simd, const N: usize> Windows<S, N> {
     ) -> Self {
         assert!(row_bytes >= S::BYTES);
         let (lanes, zero) = (S::BYTES / format.lane_bytes(), simd.splat_u32(0));
-        let idle = Term {
-            picks: simd.splat_u8(PICK_ZERO),
-            weights: zero,
-            starts: [0, row_bytes.min(2 * S::WINDOW) - S::WINDOW],
-        };
+        let idle = Term { picks: simd.splat_u8(PICK_ZERO), weights: zero, starts: [0; 2] };
         let (mut terms, mut blocks) = (Vec::new(), Vec::new());
         for first_output in first_outputs {
             let packed = |vector: usize, adjacent| {
