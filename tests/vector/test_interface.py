@@ -99,6 +99,18 @@ def test_default_workers_follow_affinity_and_quota(monkeypatch, tmp_path, quota,
         assert len(set(envs.call("pid"))) == cores
 
 
+def count_processes(num_workers):
+    with parallel(TOYS, num_workers=num_workers) as envs:
+        return len(set(envs.call("pid")))
+
+
+def test_in_a_daemonic_process():
+    with multiprocessing.get_context(QUICKEST).Pool(1) as pool:
+        assert pool.apply(count_processes, [None]) == 1
+        with pytest.raises(ValueError, match=r"num_workers must be 1 in a daemonic .* got 2"):
+            pool.apply(count_processes, [2])
+
+
 def test_envs_may_start_processes():
     with parallel(TOYS[:2]) as envs:
         assert envs.call("run", run_a_child) == (0, 0)

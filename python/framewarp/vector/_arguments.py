@@ -1,5 +1,6 @@
 """Checks of what callers pass, with the exception types of Gymnasium's vector envs."""
 
+import multiprocessing
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from framewarp.vector._block import EnvFn
+from framewarp.vector._cores import usable_cores
 
 
 def positive_int(name: str, value: Any) -> int:
@@ -15,6 +17,19 @@ def positive_int(name: str, value: Any) -> int:
     if int(value) < 1:
         raise ValueError(f"{name} must be at least 1, got {value}")
     return int(value)
+
+
+def worker_count(num_workers: Any, num_envs: int) -> int:
+    is_daemon = multiprocessing.current_process().daemon
+    if num_workers is None:
+        num_workers = 1 if is_daemon else usable_cores()
+    count = min(positive_int("num_workers", num_workers), num_envs)
+    if is_daemon and count > 1:
+        raise ValueError(
+            "num_workers must be 1 in a daemonic process, such as one of a multiprocessing.Pool, "
+            f"which may start no others; got {num_workers}"
+        )
+    return count
 
 
 def factories(env_fns: Iterable[EnvFn]) -> list[EnvFn]:

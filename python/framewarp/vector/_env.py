@@ -16,7 +16,6 @@ from framewarp.vector import _arguments
 from framewarp.vector._block import EnvFn, Remainder
 from framewarp.vector._buffers import Layout
 from framewarp.vector._copying import detached
-from framewarp.vector._cores import usable_cores
 from framewarp.vector._infos import InfoBatcher
 from framewarp.vector._pool import Overdue, Pool
 from framewarp.vector._serve import GRACE_SECONDS
@@ -59,8 +58,7 @@ class ParallelVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
         self.closed = True  # Until there is something to close.
         self.env_fns = _arguments.factories(env_fns)
         self.num_envs = len(self.env_fns)
-        cores = usable_cores() if num_workers is None else num_workers
-        self.num_workers = min(_arguments.positive_int("num_workers", cores), self.num_envs)
+        self.num_workers = _arguments.worker_count(num_workers, self.num_envs)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.copy = copy
         self.context = context
