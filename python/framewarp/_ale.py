@@ -32,6 +32,9 @@ Played = tuple[Any, Any, Any, dict[str, Any], int]
 #: number still to come as the slot.
 Play = Callable[[Any, int, int, int | None], Played]
 
+#: A namespace, a name, and the object (or None) that a fast path relies on finding there.
+Assumption = tuple[dict[str, Any], str, object]
+
 # Once the first checks are over, these only hand the call on.
 _IDLE_STEPS = {
     "gymnasium.wrappers.common.OrderEnforcing.step",
@@ -47,6 +50,7 @@ _BLIND_STEPS = {
     "stable_baselines3.common.monitor.Monitor.step",
 }
 _ENV_METHODS = ("step", "_get_obs", "_get_info")
+_WATCHED_ENV_ATTRIBUTES = ("step", "ale", "_action_set", "_frameskip")
 _OBSERVATION_GETTERS = {"rgb": "getScreenRGB", "grayscale": "getScreenGrayscale", "ram": "getRAM"}
 
 
@@ -135,24 +139,26 @@ def checks_are_over(env: gym.Env[Any, Any]) -> bool:
     return True
 
 
-def direct_play(env: gym.Env[Any, Any], keep: Keep, if_patched: Play) -> Play:
-    """Play on the emulator itself, until the `step` of `env` or of a layer beneath is patched."""
-    return _repeater(env.unwrapped, keep, [vars(layer) for layer in _layers(env)], if_patched).play
+def direct_play(skipper: gym.Wrapper[Any, Any, Any, Any], keep: Keep, if_changed: Play) -> Play:
+    """Play on the emulator itself, until something beneath `skipper` is patched or replaced."""
+    return _repeater(skipper.unwrapped, keep, _assumptions(skipper), if_changed).play
 
 
-def screenless_play(env: gym.Env[Any, Any], ordinary_play: Play, if_patched: Play) -> Play:
+def screenless_play(
+    skipper: gym.Wrapper[Any, Any, Any, Any], ordinary_play: Play, if_changed: Play
+) -> Play:
     """`ordinary_play`, during which the wrappers that must see each frame get no observations."""
-    layers = list(_layers(env))
-    namespaces = [vars(layer) for layer in layers]
+    assumptions = _assumptions(skipper)
+    layers = list(_layers(skipper.env))
     entry = base = layers.pop()
     while layers and _is_idle(layers[-1]):
         entry = layers.pop()
     step = _step_without_screen(base)
 
     def play(action: Any, frames: int, kept: int, lives: int | None) -> Played:
-        for namespace in namespaces:
-            if "step" in namespace:
-                return if_patched(action, frames, kept, lives)
+        for namespace, name, assumed in assumptions:
+            if namespace.get(name) is not assumed:
+                return if_changed(action, frames, kept, lives)
         entry.step = step
         try:
             return ordinary_play(action, frames, kept, lives)
@@ -162,13 +168,25 @@ def screenless_play(env: gym.Env[Any, Any], ordinary_play: Play, if_patched: Pla
     return play
 
 
+def _assumptions(skipper: gym.Wrapper[Any, Any, Any, Any]) -> list[Assumption]:
+    """What users replace in the middle of an episode. Each step pays for checking these."""
+    *wrappers, base = _layers(skipper.env)
+    watched = [
+        (skipper, "env"),
+        *((wrapper, name) for wrapper in wrappers for name in ("step", "env")),
+        *((base, name) for name in _WATCHED_ENV_ATTRIBUTES),
+    ]
+    return [(vars(owner), name, vars(owner).get(name)) for owner, name in watched]
+
+
 def _repeater(
-    base: Any, keep: Keep | None, bypassed: list[dict[str, Any]], if_patched: Play | None
+    base: Any, keep: Keep | None, assumptions: list[Assumption], if_changed: Play | None
 ) -> Repeater:
     ale = base.ale
     return Repeater(
         act=ale.act,
-        actions=[(action.value,) for action in base._action_set],  # ALE takes ints the fastest.
+        # ALE takes ints the fastest. Users who narrow the set often write ints themselves.
+        actions=[(getattr(action, "value", action),) for action in base._action_set],
         ended=ale.game_over,
         flags=lambda: (ale.game_over(with_truncation=False), ale.game_truncated()),
         lives=ale.lives,
@@ -178,8 +196,8 @@ def _repeater(
             ("frame_number", ale.getFrameNumber),
         ],
         keep=keep,
-        bypassed=bypassed,
-        if_patched=if_patched,
+        assumptions=assumptions,
+        if_changed=if_changed,
     )
 
 
@@ -254,6 +272,7 @@ def _is_stock_env(base: Any) -> bool:
     return (
         type(base) is getattr(sys.modules.get("ale_py.env"), "AtariEnv", None)
         and _is_stock_emulator(base.ale)
+        and isinstance(getattr(base, "_action_set", None), list | tuple | np.ndarray)
         and all(_origin(base, name) == f"ale_py.env.AtariEnv.{name}" for name in _ENV_METHODS)
         and _steps_as_known(base)
     )

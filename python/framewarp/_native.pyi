@@ -194,8 +194,8 @@ class Repeater:
         lives: Callable[[], int],
         info: Sequence[tuple[str, Callable[[], object]]],
         keep: Callable[[int, None], object] | None,
-        bypassed: Sequence[dict[str, Any]],  # If one of these gets a "step", `if_patched` plays.
-        if_patched: Callable[..., Any] | None,
+        assumptions: Sequence[tuple[dict[str, Any], str, object]],  # As in `_ale.py`.
+        if_changed: Callable[..., Any] | None,
     ) -> Repeater: ...
     def play(
         self, action: Any, frames: int, kept: int, lives: int | None, /

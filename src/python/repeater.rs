@@ -5,11 +5,13 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use pyo3::{PyTraverseError, PyVisit, intern};
+use pyo3::{PyTraverseError, PyVisit};
 
 use super::screens::Screens;
 
 type Object = Py<PyAny>;
+/// A namespace, a name, and what `get` gave for it.
+type Assumption = (Py<PyDict>, Object, Object);
 
 /// Repeats an action on an emulator. The stub says what each argument is.
 #[pyclass(frozen, module = "framewarp._native")]
@@ -21,14 +23,14 @@ pub struct Repeater {
     lives: Object,
     info: Vec<(Object, Object)>,
     keep: Object,
-    bypassed: Vec<Py<PyDict>>,
-    if_patched: Object,
+    assumptions: Vec<Assumption>,
+    if_changed: Object,
 }
 
 #[pymethods]
 impl Repeater {
     #[new]
-    #[pyo3(signature = (*, act, actions, ended, flags, lives, info, keep, bypassed, if_patched))]
+    #[pyo3(signature = (*, act, actions, ended, flags, lives, info, keep, assumptions, if_changed))]
     #[expect(clippy::too_many_arguments, reason = "Python passes them by keyword")]
     fn new(
         act: Object,
@@ -38,10 +40,10 @@ impl Repeater {
         lives: Object,
         info: Vec<(Object, Object)>,
         keep: Object,
-        bypassed: Vec<Py<PyDict>>,
-        if_patched: Object,
+        assumptions: Vec<Assumption>,
+        if_changed: Object,
     ) -> Self {
-        Self { act, actions, ended, flags, lives, info, keep, bypassed, if_patched }
+        Self { act, actions, ended, flags, lives, info, keep, assumptions, if_changed }
     }
 
     /// The `Play` of `_ale.py`.
@@ -54,9 +56,10 @@ impl Repeater {
         lives: Option<i64>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = action.py();
-        for namespace in &self.bypassed {
-            if namespace.bind(py).contains(intern!(py, "step"))? {
-                return self.if_patched.bind(py).call1((action, frames, kept, lives));
+        for (namespace, name, assumed) in &self.assumptions {
+            let found = namespace.bind(py).get_item(name)?;
+            if !found.map_or(assumed.is_none(py), |found| found.is(assumed)) {
+                return self.if_changed.bind(py).call1((action, frames, kept, lives));
             }
         }
         Ok(self.repeat(action, frames, kept, lives)?.into_pyobject(py)?.into_any())
@@ -70,11 +73,13 @@ impl Repeater {
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
-        let Self { act, actions, ended, flags, lives, info, keep, bypassed, if_patched } = self;
-        let mut objects = [act, actions, ended, flags, lives, keep, if_patched]
+        let Self { act, actions, ended, flags, lives, info, keep, assumptions, if_changed } = self;
+        let mut objects = [act, actions, ended, flags, lives, keep, if_changed]
             .into_iter()
             .chain(info.iter().flat_map(|(key, read)| [key, read]))
-            .chain(bypassed.iter().map(Py::as_any));
+            .chain(
+                assumptions.iter().flat_map(|(names, name, value)| [names.as_any(), name, value]),
+            );
         objects.try_for_each(|object| visit.call(object))
     }
 }

@@ -315,6 +315,44 @@ def test_a_step_patched_in_the_middle_of_an_episode(ours, theirs, beneath, targe
     assert_same(play(ours), play(theirs))
 
 
+def above(env, inner):
+    while env.env is not inner:
+        env = env.env
+    return env
+
+
+CHANGES = {
+    "a wrapper put in on top": lambda env, inner: vars(above(env, inner)).update(
+        env=Brightness(inner)
+    ),
+    "a wrapper put in further down": lambda _, inner: vars(inner).update(env=Brightness(inner.env)),
+    "another game": lambda _, inner: vars(inner.unwrapped).update(ale=own_game().ale),
+    "other actions": lambda _, inner: vars(inner.unwrapped).update(_action_set=[3] * 14),
+    "a frame skip": lambda _, inner: vars(inner.unwrapped).update(_frameskip=2),
+}
+
+
+@each_pair
+@pytest.mark.parametrize("beneath", [gym.Wrapper, Monitor])
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_change_beneath_in_the_middle_of_an_episode(ours, theirs, beneath, change):
+    def play(wrapper):
+        inner = beneath(own_game())
+        env = wrapper(inner)
+        events = record(env, 2, seed=0)
+        change(env, inner)
+        return events + record(env, 5, reset=False, action=0)
+
+    assert_same(play(ours), play(theirs))
+
+
+@pytest.mark.parametrize("actions", [[0, 3, 4], np.array([0, 3, 4]), {0: 0, 1: 3, 2: 4}], ids=repr)
+def test_an_action_set_narrowed_by_hand(actions):
+    base = own_game()
+    base._action_set, base.action_space = actions, gym.spaces.Discrete(3)
+    assert_plays_alike(lambda: base, *PAIRS["MaxAndSkipObservation"], 15, seed=0)
+
+
 def rewrite(monkeypatch, method, old, new):
     """Make this ale-py another release, with one change in the source of a method."""
     source = textwrap.dedent(inspect.getsource(getattr(ale_py.AtariEnv, method)))

@@ -83,9 +83,9 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
         elif not _ale.checks_are_over(self.env):
             self._play = self._play_for_the_checks
         elif path == "screenless":
-            self._play = _ale.screenless_play(self.env, self._ordinary_play, self._connect_and_play)
+            self._play = _ale.screenless_play(self, self._ordinary_play, self._connect_and_play)
         else:
-            self._play = _ale.direct_play(self.env, self._keep, self._connect_and_play)
+            self._play = _ale.direct_play(self, self._keep, self._connect_and_play)
 
     def _by_turns(self, keep: _ale.Keep) -> _ale.Keep:
         def keep_by_turns(_: int, observation: Any) -> None:
