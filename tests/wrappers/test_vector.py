@@ -219,6 +219,7 @@ def test_a_masked_reset_leaves_the_other_envs_noise_alone():
 def test_a_vector_env_that_names_no_mode_is_taken_as_next_step():
     envs = SyncVectorEnv(makers(RGB))
     envs.metadata = {}
+    del envs.autoreset_mode
     with pytest.warns(UserWarning, match="autoreset_mode"):
         assert vector.GrayscaleObservation(envs).autoreset_mode is AutoresetMode.NEXT_STEP
 
@@ -243,3 +244,13 @@ def test_a_space_that_cannot_be_served_is_shown_by_the_constructor(case, error):
 def test_a_single_env_is_refused():
     with pytest.raises((TypeError, AssertionError), match="VectorEnv"):  # Older releases assert.
         vector.FrameStackObservation(Sampler(RGB), 2)
+
+
+def test_a_later_env_that_shares_the_metadata_does_not_change_the_mode():
+    envs = SyncVectorEnv([partial(Counter, (), length=2)], autoreset_mode=AutoresetMode.SAME_STEP)
+    envs.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    envs = vector.FrameStackObservation(gym.vector.VectorWrapper(envs), 2)
+    envs.reset()
+    envs.step([0])
+    stacks, *_, infos = envs.step([0])
+    assert (stacks[0].tolist(), infos["final_obs"][0].tolist()) == ([0, 0], [1, 2])

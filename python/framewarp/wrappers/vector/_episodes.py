@@ -18,11 +18,7 @@ class EpisodeWrapper(VectorWrapper):
 
     def __init__(self, env: VectorEnv):
         VectorWrapper.__init__(self, env)
-        if "autoreset_mode" not in env.metadata:
-            gym.logger.warn(f"{env} has no `autoreset_mode` in its metadata; assuming next-step")
-        self.autoreset_mode = AutoresetMode(
-            env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
-        )
+        self.autoreset_mode = _autoreset_mode(env)
         self._resets_next: Mask = np.zeros(self.num_envs, bool)
 
     def _set_space(self, single_space: gym.Space[Any]) -> None:
@@ -76,3 +72,15 @@ class EpisodeWrapper(VectorWrapper):
             for index, result in zip(np.flatnonzero(ends), results, strict=True):
                 slots[index] = result
         return slots
+
+
+def _autoreset_mode(env: VectorEnv) -> AutoresetMode:
+    mode = env.metadata.get("autoreset_mode")
+    if env.metadata is env.unwrapped.metadata:
+        # ALE's vector env and Gymnasium 1.1's write their mode into a dict that a whole class
+        # shares, so it holds the mode of whichever env was made last.
+        mode = getattr(env.unwrapped, "autoreset_mode", mode)
+    if mode is None:
+        gym.logger.warn(f"{env} has no `autoreset_mode` in its metadata; assuming next-step")
+        return AutoresetMode.NEXT_STEP
+    return AutoresetMode(mode)
