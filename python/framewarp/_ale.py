@@ -96,9 +96,11 @@ def screens(env: gym.Env[Any, Any]) -> tuple[NDArray[np.uint8], NDArray[np.uint8
     return emulator(env).getScreenRGB(), emulator(env).getScreenGrayscale()
 
 
-def screen_size(ale: Any) -> tuple[int, int]:
-    height, width = ale.getScreenDims()
-    return height, width
+def screen_size(env: gym.Env[Any, Any]) -> tuple[int, ...]:
+    """Height and width. A stand-in for the emulator needs no more than Gymnasium asks of it."""
+    ale = emulator(env)
+    shape = ale.getScreenDims() if hasattr(ale, "getScreenDims") else env.observation_space.shape
+    return tuple(shape or ())[:2]
 
 
 def observes_screen(env: gym.Env[Any, Any]) -> bool:

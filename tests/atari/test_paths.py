@@ -7,6 +7,7 @@ import sys
 import textwrap
 import weakref
 from functools import partial
+from types import SimpleNamespace
 
 import ale_py
 import gymnasium as gym
@@ -19,7 +20,7 @@ from stable_baselines3.common.monitor import Monitor
 from framewarp import sb3
 from framewarp.wrappers import AtariPreprocessing
 from tests.atari.pairs import PAIRS, each_pair
-from tests.atari.play import assert_plays_alike, assert_same, endings, game, record
+from tests.atari.play import Counter, assert_plays_alike, assert_same, endings, game, record
 
 short_game = partial(game, "asteroids", max_num_frames_per_episode=90)
 
@@ -429,3 +430,15 @@ def test_a_dropped_env_is_freed(ours, theirs):
     del env
     gc.collect()
     assert base() is None
+
+
+def test_a_stand_in_for_the_emulator_with_only_what_gymnasium_calls():
+    def make():
+        env = Counter()
+        env._frameskip = 1
+        env.ale = SimpleNamespace(
+            lives=lambda: 3, getScreenGrayscale=lambda out: out.fill(env._time)
+        )
+        return env
+
+    assert_plays_alike(make, *PAIRS["AtariPreprocessing"], 5, seed=0, path="ordinary")

@@ -205,3 +205,15 @@ def test_docstring_examples(package):
         runner.run(doctest.DocTestParser().get_doctest(text, names, name, None, None))
     assert runner.tries > 0
     assert runner.failures == 0
+
+
+class Adapter(Sampler):
+    """Not a Wrapper, yet with another env beneath it."""
+
+    unwrapped = Counter()
+
+
+@each(WRAPPERS)
+def test_an_adapter_that_unwraps_to_another_env(wrap):
+    adapted, plain = (wrap(env(image(12, 10, 3))) for env in (Adapter, Sampler))
+    assert_same(observations(adapted, 3), observations(plain, 3))

@@ -91,7 +91,7 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
         self.observation_space = Box(0, high, self._shape, dtype)
         # The image behind the last observation, or None if `_screens` has it.
         self._pooled: NDArray[np.uint8] | None
-        self._allocate((1, 1))
+        self._allocate((1, 1) if _ale.emulator(env) is None else _ale.screen_size(env))
 
     @property
     def ale(self) -> Any:
@@ -220,7 +220,7 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
     def _keeper(self, path: _ale.PathName) -> tuple[_ale.Keep, Screens | None]:
         ale = _ale.emulator(self.env)
         if ale is not None:
-            self._fit(_ale.screen_size(ale))
+            self._fit(_ale.screen_size(self.env))
             return _ale.watch_screen(ale, self._slots, self._shape)
         if _is_rgb(self.env.observation_space):
             return self._keep_rgb, None

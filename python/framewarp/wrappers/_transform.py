@@ -5,7 +5,9 @@ from copy import deepcopy
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from gymnasium import Wrapper
 from gymnasium.spaces import Box, Dict, Space
+from gymnasium.vector import VectorWrapper
 from numpy.typing import NDArray
 
 from framewarp._native import Pipeline
@@ -99,7 +101,7 @@ class Transform:
 def _count_noisy_wrappers(env: Any) -> int:
     """Tells stacked wrappers apart, so that one seed does not give them all the same lines."""
     count = 0
-    while env is not env.unwrapped:
+    while isinstance(env, Wrapper | VectorWrapper):
         transform = vars(env).get("_transform")
         count += isinstance(transform, Transform) and transform.is_noisy
         env = env.env
