@@ -1,5 +1,6 @@
 """`AtariPreprocessing` over ALE: Gymnasium's arguments, and our own options."""
 
+import copy
 import inspect
 import itertools
 from functools import partial
@@ -8,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from framewarp import wrappers
 from framewarp.wrappers import AtariPreprocessing, FrameStackObservation
 from tests.atari.play import assert_plays_alike, assert_same, endings, game, record
 
@@ -97,10 +99,29 @@ def test_attributes_changed_while_playing():
     assert endings(events)
 
 
+@pytest.mark.parametrize("frames", [49, 52])
+def test_rewinding_the_emulator_and_the_wrappers_as_a_tree_search_does(frames):
+    def play(module):
+        beneath = game("asteroids", max_num_frames_per_episode=frames)
+        env = module.FrameStackObservation(module.AtariPreprocessing(beneath, noop_max=0), 4)
+        events = record(env, 12)
+        state = env.unwrapped.clone_state(include_rng=True)
+        saved = copy.deepcopy((env.obs_queue, env.env.obs_buffer))
+        events += record(env, 5, reset=False)
+        env.unwrapped.restore_state(state)
+        env.obs_queue, env.env.obs_buffer = saved
+        events.append(env.step(0))
+        assert events[-1][3], "the step that shows the restored buffer is a last one"
+        return events
+
+    assert_same(play(wrappers), play(gym.wrappers))
+
+
 def test_ale_and_obs_buffer():
     def buffers(wrapper):
         env = wrapper(game("ms_pacman"))
         assert env.ale is env.unwrapped.ale
+        assert env.obs_buffer[0].shape == (210, 160)
         record(env, 90)
         return env.obs_buffer
 

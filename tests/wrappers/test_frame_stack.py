@@ -64,6 +64,15 @@ def test_padding(padding, expected):
     assert env.step(0)[0].tolist() == expected
 
 
+def test_altering_obs_queue_alters_the_history():
+    env = FrameStackObservation(Counter(()), 3)
+    env.reset()
+    env.step(0)
+    queue = env.obs_queue
+    queue.append(np.uint8(9))
+    assert env.step(0)[0].tolist() == list(queue) == [1, 9, 2]
+
+
 def test_an_env_that_reuses_its_array():
     assert observations(FrameStackObservation(Counter(()), 3), 2)[-1].tolist() == [0, 1, 2]
 

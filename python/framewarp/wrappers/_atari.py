@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -103,6 +104,14 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
         """Copies of the pooled screen that the observation is made of, and of the older frame."""
         self._save_screens()
         return [self._last_image().copy(), self._slots[self._newest_slot ^ 1].copy()]
+
+    @obs_buffer.setter
+    def obs_buffer(self, images: Sequence[NDArray[np.uint8]]) -> None:
+        pooled, older = images
+        self._disconnect()
+        self._slots[self._newest_slot][...] = pooled
+        self._slots[self._newest_slot ^ 1][...] = older
+        self._pooled = self._slots[self._newest_slot].copy()
 
     def step(self, action: Any) -> tuple[NDArray[Any], SupportsFloat, bool, bool, dict[str, Any]]:
         """Play `frame_skip` frames, or fewer if the episode ends."""

@@ -36,7 +36,7 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
         self._merge_info = merge_info
         self._kept = sys.maxsize if fresh_final_frame else 2
         self._newest_slot = 0
-        self._play, self._screens = self._connect_and_play, None
+        self._disconnect()
 
     @property
     def step_path(self) -> _ale.PathName:
@@ -54,7 +54,7 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._play, self._screens = self._connect_and_play, None
+        self._disconnect()
 
     def _choose_path(self) -> _ale.Path:
         return _ale.choose_path(self.env)
@@ -86,6 +86,10 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
             self._play = _ale.screenless_play(self, self._ordinary_play, self._connect_and_play)
         else:
             self._play = _ale.direct_play(self, self._keep, self._connect_and_play)
+
+    def _disconnect(self) -> None:
+        """Make `_slots` the only record of the frames, until the next step or reset."""
+        self._play, self._screens = self._connect_and_play, None
 
     def _by_turns(self, keep: _ale.Keep) -> _ale.Keep:
         def keep_by_turns(_: int, observation: Any) -> None:

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.utils import RecordConstructorArgs
-from gymnasium.vector.utils import batch_space, iterate
+from gymnasium.vector.utils import batch_space
 from gymnasium.wrappers.utils import create_zero_array
 from numpy.typing import NDArray
 
@@ -76,8 +76,15 @@ class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorAr
 
     @property
     def obs_queue(self) -> deque[Any]:
-        """A copy of the stacked observations, one by one."""
-        return deque(iterate(self.observation_space, self.stacked_obs), maxlen=self._size)
+        """The history itself, which users alter to rewind. From now on it replaces the ring."""
+        if self._ring is not None:
+            self._queue.extend(self.stacked_obs)
+            self._ring = None
+        return self._queue
+
+    @obs_queue.setter
+    def obs_queue(self, queue: deque[Any]) -> None:
+        self._queue, self._ring = queue, None
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
