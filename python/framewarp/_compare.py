@@ -8,11 +8,13 @@ import platform
 import time
 from collections.abc import Generator
 from contextlib import closing
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import data_equivalence
 
 from framewarp import _ale, backend, wrappers
@@ -27,7 +29,9 @@ _STEP_FIELDS = ("observation", "reward", "terminated flag", "truncated flag", "i
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("env_id", metavar="ENV_ID", help="an ALE game, such as ALE/Breakout-v5")
+    parser.add_argument(
+        "env_id", metavar="ENV_ID", help="an ALE game: ALE/Breakout-v5, or breakout"
+    )
     parser.add_argument(
         "--steps", type=int, default=5000, metavar="N", help="steps to play (default: %(default)s)"
     )
@@ -48,7 +52,8 @@ def run(args: argparse.Namespace) -> int:
     from framewarp import _picture  # It imports OpenCV.
 
     _picture.check_path(args.picture)
-    with _wrap(args.env_id, gym.wrappers) as theirs, _wrap(args.env_id, wrappers) as ours:
+    spec = _find_game(args.env_id)
+    with _wrap(spec, gym.wrappers) as theirs, _wrap(spec, wrappers) as ours:
         match = _Match(theirs, ours)
         with closing(match.play(args.steps)) as steps:
             for step in steps:
@@ -56,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
                     stages = _picture.stages(ours)
         if match.difference:
             stages = _picture.stages(ours)
-        print(f"{args.env_id}: {match.verdict()}")
+        print(f"{spec.id}: {match.verdict()}")
         if match.steps:
             _print_speeds(match, ours)
     _picture.save(stages, args.picture)
@@ -118,7 +123,9 @@ class _Match:
         for field, their_value, our_value in zip(fields, theirs, ours, strict=True):
             if field == "observation":
                 how = self._compare_pixels(their_value, our_value)
-            elif not data_equivalence(their_value, our_value, exact=True):
+            elif data_equivalence(their_value, our_value, exact=True):
+                how = ""
+            else:
                 how = f": Gymnasium gives {their_value!r} and framewarp {our_value!r}"
             if how:
                 self.difference = f"At {when}, the {field} differs{how}."
@@ -145,12 +152,28 @@ def _import_extras() -> None:
             raise ImportError(f"cannot import {module} ({error}); pip install {package}") from error
 
 
-def _wrap(env_id: str, module: Any) -> gym.Env[Any, Any]:
-    try:
-        spec = gym.spec(env_id.removeprefix("ale_py:"))
-    except gym.error.Error as error:
-        raise ValueError(f"{error} Give the id of an ALE game, such as ALE/Breakout-v5.") from error
-    env = module.AtariPreprocessing(_ale.make_without_frame_skip(spec))
+def _find_game(env_id: str) -> EnvSpec:
+    """The env with this id, or else the v5 game with this name, in any letter case."""
+    env_id = env_id.removeprefix("ale_py:")
+    if env_id in gym.registry:
+        return gym.spec(env_id)
+    games = {_bare(spec.id): spec for spec in gym.registry.values() if spec.namespace == "ALE"}
+    name = _bare(env_id)
+    if name in games:
+        return games[name]
+    hints = [f"Did you mean {games[near].id}?" for near in get_close_matches(name, games, 1)]
+    hint = hints[0] if hints else "Give the id of an ALE game, such as ALE/Breakout-v5."
+    raise ValueError(f"there is no game {env_id!r}. {hint}")
+
+
+def _bare(env_id: str) -> str:
+    return env_id.lower().removeprefix("ale/").removesuffix("-v5").replace("_", "")
+
+
+def _wrap(spec: EnvSpec, module: Any) -> gym.Env[Any, Any]:
+    game = _ale.make_without_frame_skip(spec)
+    has_noop = _ale.action_meanings(game)[0] == "NOOP"  # Backgammon and Video Checkers have none.
+    env = module.AtariPreprocessing(game, noop_max=30 if has_noop else 0)
     stacked: gym.Env[Any, Any] = module.FrameStackObservation(env, _STACK_SIZE)
     return stacked
 

@@ -55,6 +55,20 @@ def test_other_ids_and_pictures(env_id, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("name", "env_id"),
+    [
+        ("ms_pacman", "ALE/MsPacman-v5"),
+        ("Breakout-v5", "ALE/Breakout-v5"),
+        ("ALE/Pong", "ALE/Pong-v5"),
+        ("backgammon", "ALE/Backgammon-v5"),  # It has no NOOP.
+    ],
+)
+def test_a_game_by_its_name(name, env_id, capsys):
+    assert main(["compare", name, "--steps", "2"]) == 0
+    assert capsys.readouterr().out.startswith(f"{env_id}: identical")
+
+
+@pytest.mark.parametrize(
     ("change", "words"),
     [
         (
@@ -97,7 +111,7 @@ def test_only_arm_may_round_otherwise(machine, amount, code, words, monkeypatch,
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["ALE/Brekout-v5"], "Did you mean"),
+        (["ALE/Brekout-v5"], "Did you mean ALE/Breakout-v5?"),
         (["not an id"], "ALE/Breakout-v5"),
         (["ALE/Breakout-v9"], "v9"),
         (["CartPole-v1"], "CartPole-v1 is not an ALE game"),
