@@ -247,10 +247,11 @@ def test_a_single_env_is_refused():
 
 
 def test_a_later_env_that_shares_the_metadata_does_not_change_the_mode():
-    envs = SyncVectorEnv([partial(Counter, (), length=2)], autoreset_mode=AutoresetMode.SAME_STEP)
+    env = gym.wrappers.TransformObservation(Counter((), length=2), np.copy, None)
+    envs = SyncVectorEnv([lambda: env], autoreset_mode=AutoresetMode.SAME_STEP)
     envs.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}
     envs = vector.FrameStackObservation(gym.vector.VectorWrapper(envs), 2)
     envs.reset()
     envs.step([0])
     stacks, *_, infos = envs.step([0])
-    assert (stacks[0].tolist(), infos["final_obs"][0].tolist()) == ([0, 0], [1, 2])
+    assert (stacks[0].tolist(), infos["final_obs"][0].tolist()) == ([3, 3], [1, 2])
