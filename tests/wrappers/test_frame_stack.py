@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+from framewarp import wrappers
 from framewarp.wrappers import FrameStackObservation
 from tests.wrappers.envs import (
     Counter,
@@ -125,3 +126,16 @@ def test_an_env_that_strays_from_its_space_is_not_cast_or_broadcast(frame, error
     for wrapper in (gym.wrappers.FrameStackObservation, FrameStackObservation):
         with pytest.raises(error):
             wrapper(env, 2).reset()
+
+
+@pytest.mark.parametrize("module", [wrappers, gym.wrappers])
+@pytest.mark.parametrize(
+    ("stray", "error"), [(np.full((2, 3), 0.5), TypeError), (np.zeros(3, np.uint8), ValueError)]
+)
+def test_a_step_that_strays_from_the_space_is_refused(module, stray, error):
+    counter = Counter((2, 3))
+    env = module.FrameStackObservation(counter, 2)
+    env.reset()
+    counter._buffer = stray
+    with pytest.raises(error):
+        env.step(0)

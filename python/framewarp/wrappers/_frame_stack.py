@@ -95,7 +95,11 @@ class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorAr
         newest = self._newest = (self._newest + 1) % self._size
         stack = push_frame(ring, newest, observation)
         if stack is None:
-            ring[newest] = observation
+            frame = np.asarray(observation)
+            if (frame.shape, frame.dtype) != (ring.shape[1:], ring.dtype):
+                # This refuses what an assignment would silently broadcast or truncate.
+                frame = gather(self.env.observation_space, [observation])[0]
+            ring[newest] = frame
             stack = self.stacked_obs
         return stack, reward, terminated, truncated, info
 
@@ -114,6 +118,5 @@ class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorAr
         if self._ring is None:
             self._queue.extend(observations)
         else:
-            # Unlike the write in `step`, this refuses an env that strays from its shape or dtype.
             self._ring[...] = gather(self.env.observation_space, observations)
             self._newest = self._size - 1
