@@ -180,3 +180,9 @@ def test_ppo_ends_with_identical_weights():
     if not OPENCV_IS_EXACT:
         pytest.skip("on ARM, Stable-Baselines3's own pixels are not those of x86-64")
     assert torch.equal(ours, train(atari_wrappers.AtariWrapper)[2])
+
+
+@pytest.mark.parametrize(("width", "error"), [(0, ValueError), ((84, 84), TypeError)])
+def test_a_bad_size_is_named(width, error):
+    with pytest.raises(error, match=r"width=.* and height=48"):
+        sb3.WarpFrame(game("pong"), width, 48)

@@ -42,7 +42,10 @@ class WarpFrame(gym.ObservationWrapper[Any, Any, Any], RecordConstructorArgs):
         if space.dtype != np.uint8 or space.shape[2:] not in ((3,), (4,)):
             raise ValueError(complaint)
         self.width, self.height = width, height
-        self._warp = Pipeline().grayscale(keep_dim=True).resize((height, width))
+        try:
+            self._warp = Pipeline().grayscale(keep_dim=True).resize((height, width))
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"WarpFrame got {width=} and {height=}, but {error}") from None
         self.observation_space = Box(0, 255, self._warp.output_shape(space.shape), np.uint8)
 
     def observation(self, frame: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -202,6 +202,8 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
                 f"the env skips frames itself, on top of frame_skip={self.frame_skip}; "
                 "make it with frameskip=1, or pass frame_skip=1"
             )
+        if not isinstance(self.noop_max, int | float | np.number):
+            raise TypeError(f"noop_max must be an integer, 0 for no no-ops; got {self.noop_max!r}")
         if self.noop_max < 0:
             raise ValueError(f"noop_max must not be negative, got {self.noop_max}")
         if self.noop_max > 0 and _ale.action_meanings(self.env)[:1] != ["NOOP"]:
