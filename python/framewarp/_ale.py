@@ -61,13 +61,16 @@ class Path(NamedTuple):
     reason: str
 
 
-def make_without_frame_skip(spec: EnvSpec) -> gym.Env[Any, Any]:
-    """The registered ALE game, one frame a step."""
+def make_for_preprocessing(spec: EnvSpec) -> gym.Env[Any, Any]:
+    """The registered ALE game, one frame a step, with NOOP as its first action."""
     if not str(spec.entry_point).startswith("ale_py"):
         raise ValueError(f"{spec.id} is not an ALE game, such as ALE/Breakout-v5")
     ale_py = sys.modules["ale_py"]
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # No banner.
-    return gym.make(spec, frameskip=1, obs_type="rgb")
+    make = functools.partial(gym.make, spec, frameskip=1, obs_type="rgb")
+    env = make()
+    # The minimal actions of Backgammon and Video Checkers lack it.
+    return env if action_meanings(env)[0] == "NOOP" else make(full_action_space=True)
 
 
 def emulator(env: gym.Env[Any, Any]) -> Any:

@@ -171,9 +171,7 @@ def _bare(env_id: str) -> str:
 
 
 def _wrap(spec: EnvSpec, module: Any) -> gym.Env[Any, Any]:
-    game = _ale.make_without_frame_skip(spec)
-    has_noop = _ale.action_meanings(game)[0] == "NOOP"  # Backgammon and Video Checkers have none.
-    env = module.AtariPreprocessing(game, noop_max=30 if has_noop else 0)
+    env = module.AtariPreprocessing(_ale.make_for_preprocessing(spec))
     stacked: gym.Env[Any, Any] = module.FrameStackObservation(env, _STACK_SIZE)
     return stacked
 
