@@ -55,6 +55,10 @@ pub fn read_rgb(path: &Path, size: Size, buffer: &mut Vec<u8>) -> Result<(), Png
         )));
     }
     let mut reader = decoder.read_info()?;
+    // The decoder would panic on it.
+    if reader.info().palette.as_ref().is_some_and(|palette| palette.len() % 3 != 0) {
+        return Err(PngError::Invalid("is a corrupt PNG: its palette ends within a colour".into()));
+    }
     let pixels = size.0 * size.1;
     buffer.resize(pixels * 4, 0);
     let frame = reader.next_frame(buffer)?;

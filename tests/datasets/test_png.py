@@ -1,7 +1,9 @@
 import io
 import os
+import struct
 import sys
 import threading
+import zlib
 
 import cv2
 import numpy as np
@@ -60,6 +62,18 @@ def test_damage_at_any_byte_is_named_or_harmless(tmp_path, screens):
                 messages.append(str(error))
     assert len(messages) > len(places)
     assert all(str(screens[1]) in message for message in messages)
+
+
+@pytest.mark.parametrize("length", [4, 5, 767])
+def test_a_palette_that_ends_within_a_colour_is_named(tmp_path, screens, length):
+    Image.new("P", (160, 210)).save(screens[1])
+    data, chunk = screens[1].read_bytes(), b"PLTE" + bytes(length)
+    palette = struct.pack(">I", length) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    screens[1].write_bytes(
+        data[: data.index(b"PLTE") - 4] + palette + data[data.index(b"IDAT") - 4 :]
+    )
+    with pytest.raises(ValueError, match=r"1\.png is a corrupt PNG: its palette"):
+        decoded(tmp_path, 1)
 
 
 def test_a_screen_that_vanishes_is_named(tmp_path, screens):
