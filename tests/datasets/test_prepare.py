@@ -194,6 +194,14 @@ def test_out_may_not_be_in_the_source(root, place):
         prepare(root, "pinball", root / place)
 
 
+@pytest.mark.parametrize("place", ["pinball", "pinball/raw"])
+def test_the_source_may_not_be_in_the_result(challenge, tmp_path, place):
+    root = shutil.copytree(challenge, tmp_path / place)
+    with pytest.raises(ValueError, match="would contain the source"):
+        prepare(root, "pinball", tmp_path)
+    assert sorted(os.listdir(root)) == ["screens", "trajectories"]
+
+
 @pytest.mark.parametrize(
     ("name", "damage", "message"),
     [

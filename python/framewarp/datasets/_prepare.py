@@ -100,13 +100,17 @@ def _occupied(folder: Path, content: str) -> ValueError:
 
 def _check_apart(source: Recordings, out: Path, folder: Path) -> None:
     game_folders = [source.trajectory_folder, source.screen_folder]
+    root = source.trajectory_folder.parent.parent
     places = [place.resolve() for game in game_folders for place in (game, game.parent)]
-    inside = any(folder.resolve().is_relative_to(place) for place in places)
-    if inside or (out / TRAJECTORIES).exists():
+    target = folder.resolve()
+    if any(target.is_relative_to(place) for place in places) or (out / TRAJECTORIES).exists():
         raise ValueError(
             f"out must be a folder of its own, outside {TRAJECTORIES}/ and {SCREENS}/ "
             f"and not the one that holds them, got {out}"
         )
+    # Users are told to remove this folder when they want to prepare a game anew.
+    if any(place.is_relative_to(target) for place in [root.resolve(), *places]):
+        raise ValueError(f"out must not be {out}: the result, {folder}, would contain the source")
 
 
 def _npy_header(frame: NDArray[Any], count: int) -> bytes:
