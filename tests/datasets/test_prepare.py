@@ -139,6 +139,27 @@ def test_resuming_skips_finished_work(root, out, decoded):
     assert_samples(GrandChallenge(out, "pinball"), reference.grand_challenge(root, "pinball"))
 
 
+def test_a_second_start_spoils_nothing_of_the_first(challenge, out, monkeypatch):
+    """The second run starts once the first has written frames, and stops before it writes any."""
+    calls, warp_pngs = itertools.count(), _native.warp_pngs
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    def fsync(_):
+        if next(calls) == 1:
+            decoders = iter([warp_pngs, stop])
+            monkeypatch.setattr(
+                _native, "warp_pngs", lambda *given: next(decoders, warp_pngs)(*given)
+            )
+            with pytest.raises(KeyboardInterrupt):
+                prepare(challenge, "pinball", out)
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    prepare(challenge, "pinball", out)
+    assert_samples(GrandChallenge(out, "pinball"), reference.grand_challenge(challenge, "pinball"))
+
+
 @pytest.mark.parametrize("change", ["screen", "trajectory", "frames"])
 def test_stale_work_is_not_resumed(root, out, monkeypatch, change):
     fail_at_sync(monkeypatch, 15, KeyboardInterrupt())

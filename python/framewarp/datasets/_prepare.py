@@ -62,8 +62,10 @@ def prepare(root: StrPath, game: str, out: StrPath, *, pipeline: Pipeline | None
 
     folder.mkdir(parents=True, exist_ok=True)
     journal.record(marks[done])
+    # Never emptied: a run that is started twice would leave the first one with zeros for frames.
+    (folder / FRAMES).touch()
     # Plain writes: on a full disk they raise, where a memory map would kill the process.
-    with (folder / FRAMES).open("r+b" if done else "wb") as file:
+    with (folder / FRAMES).open("r+b") as file:
         file.write(header)
         file.seek(offsets[done])
         for index in progress(range(done, len(located)), f"Preparing {folder.name}"):
