@@ -1,4 +1,5 @@
 import functools
+import sys
 import tracemalloc
 import zipfile
 
@@ -235,6 +236,16 @@ def test_rollout_files_finds_each_game_at_any_depth(tmp_path):
         rollout_files(tmp_path, "mspacman", "train")
     with pytest.raises(FileNotFoundError, match=r"no \.npz files"):
         rollout_files(tmp_path, "MsPacman-v5", "train")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs symbolic links")
+def test_linked_folders_are_searched_once(tmp_path):
+    folder = tmp_path / "train/EnduroNoFrameskip-v4"
+    touch(tmp_path, "elsewhere/x.npz")
+    touch(folder, "b/y.npz")
+    for link, target in [("a", tmp_path / "elsewhere"), ("latest", "b"), ("b/loop", folder)]:
+        (folder / link).symlink_to(target)
+    assert rollout_files(tmp_path, "enduro", "train") == [folder / "a/x.npz", folder / "b/y.npz"]
 
 
 @pytest.mark.parametrize(("count", "valid"), [(1, 0), (3, 2), (4, 2), (5, 2), (7, 4)])

@@ -1,5 +1,7 @@
 """Rollout files of the Atari Model Zoo: where they are, and the frames in one."""
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -21,17 +23,23 @@ def rollout_files(root: StrPath, game: str, split: Literal["train", "valid", "te
     """The sorted `.npz` files of a game. `"valid"` and `"test"` halve the test folder."""
     check_choice("split", split, ("train", "valid", "test"))
     folder = game_folder(Path(root).expanduser() / ("train" if split == "train" else "test"), game)
-    found = (
-        path.relative_to(folder).parts
-        for path in folder.rglob("*.[nN][pP][zZ]")
-        if not path.is_dir()
-    )
-    visible = sorted(parts for parts in found if not any(part.startswith(".") for part in parts))
-    files = [folder.joinpath(*parts) for parts in visible]
+    files = list(_find_rollouts(folder, set()))
     if not files:
         raise FileNotFoundError(f"{folder} has no .npz files")
     half = round(len(files) / 2)
     return {"train": files, "valid": files[:half], "test": files[half:]}[split]
+
+
+def _find_rollouts(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Unlike `rglob`, this follows links, each folder once, and fails on an unreadable one."""
+    if (real := folder.resolve()) in seen:
+        return
+    seen.add(real)
+    for name in sorted(name for name in os.listdir(folder) if not name.startswith(".")):
+        if (path := folder / name).is_dir():
+            yield from _find_rollouts(path, seen)
+        elif path.suffix.lower() == ".npz":
+            yield path
 
 
 def open_rollout(path: Path, rgb: bool) -> StoredArray:
