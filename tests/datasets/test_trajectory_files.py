@@ -36,6 +36,7 @@ SPELLINGS = {
     "trailing-delimiters": CLEAN.replace("\n", ",,\n"),
     "no-last-newline": CLEAN.rstrip(),
     "decimal-commas": "reward;action\n0,0;3,0\n1500,00;17,0\n-1,0;0,0\n",
+    "stray-quote": 'reward,action,note\n0,3,"good start\n1500,17,\n-1,0,\n',
     "pandas-index": ",action,frame,reward\n0,3.0,0,0.0\n1,17.0,1,1.5e3\n2,0.0,2,-1.0\n",
 }
 
@@ -58,6 +59,7 @@ def test_spellings_read_alike(tmp_path, spelling):
         (CLEAN.replace("1,1500", "1,"), ", line 4: reward must be a number, got ''"),
         (CLEAN.replace("1,1500", "1,1.500"), ", line 4: reward '1.500' could be thousands"),
         (CLEAN.replace("1,1500", "1,1,500"), ", line 4: the row has 6 cells"),
+        (CLEAN.replace("0, False, 3", '0, "False, 3'), ", line 3: the row has 4 cells"),
         (CLEAN.removesuffix(", 0\n"), ", line 5: the row has 4 cells"),
         (CLEAN.replace("\n2,", "\n0,"), ", line 5: frame 0 follows frame 1"),
         (CLEAN.replace(", action", ""), ", line 2: the column 'action' is missing"),

@@ -4,7 +4,7 @@ import csv
 import math
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -48,16 +48,22 @@ def read_trajectory(path: Path) -> Trajectory:
 
     frames, rewards, actions, numbers = [], [], [], []
     last_row: list[str] = []
-    reader = csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True)
-    try:
-        for last_row in _rows(reader, len(header)):
+    dialect = csv.reader([], delimiter=delimiter, skipinitialspace=True).dialect
+    for number, line in enumerate(lines[header_line:], header_line + 1):
+        try:
+            # Line by line, so that a stray quote cannot swallow the rows after it.
+            cells = next(csv.reader([line], dialect))
+            if not "".join(cells).strip():
+                continue
+            _check_width(cells, len(header))
             if frame_at is not None:
-                frames.append(_number("frame", last_row[frame_at]))
-            rewards.append(_number("reward", last_row[reward_at]))
-            actions.append(_action(last_row[action_at]))
-            numbers.append(header_line + reader.line_num)
-    except (ValueError, csv.Error) as error:
-        raise ValueError(f"{path}, line {header_line + reader.line_num}: {error}") from None
+                frames.append(_number("frame", cells[frame_at]))
+            rewards.append(_number("reward", cells[reward_at]))
+            actions.append(_action(cells[action_at]))
+        except (ValueError, csv.Error) as error:
+            raise ValueError(f"{path}, line {number}: {error}") from None
+        numbers.append(number)
+        last_row = cells
 
     terminal = dict(zip(header, last_row, strict=False)).get("terminal", "")
     trajectory = Trajectory(
@@ -99,13 +105,9 @@ def _find_header(path: Path, lines: Sequence[str]) -> tuple[int, str, list[str]]
     return found
 
 
-def _rows(reader: Iterator[list[str]], width: int) -> Iterator[list[str]]:
-    for cells in reader:
-        if not "".join(cells).strip():
-            continue
-        if len(cells) < width or "".join(cells[width:]).strip():
-            raise ValueError(f"the row has {len(cells)} cells, but the header has {width} columns")
-        yield cells
+def _check_width(cells: list[str], width: int) -> None:
+    if len(cells) < width or "".join(cells[width:]).strip():
+        raise ValueError(f"the row has {len(cells)} cells, but the header has {width} columns")
 
 
 def _number(column: str, cell: str) -> float:
