@@ -186,6 +186,15 @@ def test_a_missing_screen_is_named_with_its_line(root, game, number, line):
         GrandChallenge(root, game)
 
 
+@pytest.mark.parametrize(("game", "lost"), [("pinball", 2), ("mspacman", 1)])
+def test_lost_first_rows_are_pointed_out(root, game, lost):
+    path = root / f"trajectories/{game}/31.txt"
+    lines = path.read_text().splitlines(keepends=True)
+    path.write_text("".join(lines[:2] + lines[2 + lost :]))
+    with pytest.warns(UserWarning, match=rf"31\.txt, line 3: the rows begin at frame {lost} "):
+        GrandChallenge(root, game)
+
+
 def test_an_action_outside_the_map_is_named_with_its_line(tmp_path):
     played = Play(play("video_pinball", 300).screens[:3], np.array([0, 1, 2]), np.zeros(3, int))
     save_trajectory(tmp_path, "g", 7, played)

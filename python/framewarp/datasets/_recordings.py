@@ -2,6 +2,7 @@
 
 import bisect
 import os
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,6 +83,12 @@ def _list_screens(folder: Path, trajectory: Trajectory, rows: int) -> _Screens:
     last = max(names)
     # Version 1 counts from 1. A version 2 folder that has lost 0.png must not pass for one.
     first = 0 if 0 in names or (trajectory.version_2 and len(trajectory.actions) > last) else 1
+    if trajectory.first_frame not in (0, first):
+        warnings.warn(
+            f"{trajectory.place(0)}: the rows begin at frame {trajectory.first_frame:.0f} and the "
+            f"screens at {first}.png; rows are matched to screens by position",
+            stacklevel=1,
+        )
     used = range(first, min(first + rows, last + 1))
     for row, number in enumerate(used):
         if number not in names:

@@ -33,6 +33,8 @@ class Trajectory:
     lines: NDArray[np.int64] | None = None
     #: Whether `terminal` is a digit, as in version 2 of the data set.
     version_2: bool = False
+    #: The first row's `frame`.
+    first_frame: float = 0
 
     def place(self, row: int) -> str:
         where = f"row {row}" if self.lines is None else f"line {self.lines[row]}"
@@ -73,6 +75,7 @@ def read_trajectory(path: Path) -> Trajectory:
         actions=np.array(actions, np.int64),
         lines=np.array(numbers, np.int64),
         version_2=terminal.strip()[:1].isdecimal(),
+        first_frame=frames[0] if frames else 0,
     )
     _check_order(trajectory, frames)
     return trajectory
