@@ -37,6 +37,15 @@ def test_indexed_samples_come_once_each(challenge, tmp_path, prepared):
     )
 
 
+def test_a_subclass_keeps_its_transform(challenge):
+    class Inverted(GrandChallenge):
+        def __getitem__(self, index):
+            return ~super().__getitem__(index)[0]
+
+    frames, _ = GrandChallenge(challenge, "pinball").get_batch(range(5))
+    assert np.array_equal(next(iter(DataLoader(Inverted(challenge, "pinball"), 5))), ~frames)
+
+
 @pytest.mark.parametrize("workers", [0, 2, 4])
 def test_workers_give_the_samples_of_one_process(rollouts, workers):
     frames = RolloutFrames(rollouts, noise="both", seed=5)

@@ -94,8 +94,10 @@ class GrandChallenge:
     def __iter__(self) -> Iterator[tuple[NDArray[Any], int]]:
         return map(self.__getitem__, range(len(self)))
 
-    def __getitems__(self, indices: ArrayLike) -> list[tuple[NDArray[Any], int]]:
+    def __getitems__(self, indices: Sequence[int]) -> list[tuple[NDArray[Any], int]]:
         """What torch's DataLoader calls for a batch, so that it too decodes each screen once."""
+        if type(self).__getitem__ is not GrandChallenge.__getitem__:
+            return [self[index] for index in indices]  # A subclass transforms its samples there.
         frames, actions = self.get_batch(indices)
         return list(zip(frames, actions.tolist(), strict=True))
 
