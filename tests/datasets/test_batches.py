@@ -46,6 +46,11 @@ def test_tuples_are_stacked_field_by_field(challenge):
     assert np.array_equal(actions, wanted[1][:6])
 
 
+def test_samples_that_are_no_arrays_are_refused():
+    with pytest.raises(TypeError, match=r"samples must be arrays .* got dict"):
+        listed([{"frame": np.zeros(2)}] * 2, 2)
+
+
 @pytest.mark.parametrize("error", [OSError("the disk is gone"), SystemExit(3)])
 def test_an_error_in_the_thread_reaches_the_caller_in_its_turn(error):
     def samples():

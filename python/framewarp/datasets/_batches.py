@@ -71,4 +71,9 @@ def _stack(group: Iterable[Any]) -> Any:
     samples = list(group)
     if isinstance(samples[0], tuple):
         return tuple(map(_stack, zip(*samples, strict=True)))
-    return np.stack(samples)
+    batch = np.stack(samples)
+    if batch.dtype == object:
+        raise TypeError(
+            f"samples must be arrays of numbers, or tuples of them, got {type(samples[0]).__name__}"
+        )
+    return batch
