@@ -5,27 +5,32 @@ python -m benches.bench_vector_env Pong 8   the C++ pools under each of their se
 """
 
 import os
+import random
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
+from importlib import import_module
 from importlib.metadata import version
 from itertools import product
-from statistics import geometric_mean
+from statistics import geometric_mean, harmonic_mean
 
 from benches import vector_contenders as contenders
 from benches.harness import Table
-from benches.vector_contenders import Contender, Games
+from benches.vector_contenders import Contender, Games, Step
 
 GAMES = ["Pong", "Breakout", "MsPacman", "SpaceInvaders"]
 SIZES = [8, 16, 64]
-_ROUNDS = 8
+#: By cores. Two need more, because the speed of each wanders by itself.
+_ROUNDS = {1: 4, 2: 10}
 _STEPS_PER_TURN = 128
+_ALL = slice(None)
 
 _OURS, _BARE, _SYNC, _ASYNC = "framewarp", "Bare emulator", "Gymnasium sync", "Gymnasium async"
 _POOLS = {"EnvPool": contenders.envpool_pool, "ALE": contenders.ale_pool}
-_HALVES = [f"{name}, half batches" for name in _POOLS]
+_BARE_SLOWER = "Bare emulator, slower core"
 
 #: A contender's name and how many cores it has.
 Entry = tuple[str, int]
@@ -41,37 +46,42 @@ def _cores(count: int) -> list[int]:
     return available[:count]
 
 
-def _pool(name: str, games: Games, cores: int, batch: int, threads: int, pin: bool) -> Contender:
+def _pool(
+    name: str, game: str, size: int, cores: int, batch: int, threads: int, pin: bool
+) -> Contender:
     build = partial(
         _POOLS[name],
         batch_size=batch,
         num_threads=threads,
         thread_affinity_offset=_cores(cores)[0] if pin else -1,
     )
-    return Contender(build, games, set(_cores(cores)), batch)
+    # A pool loads its own games, and needs only their name and number.
+    return Contender(build, contenders.load_games(game, 1) * size, set(_cores(cores)), batch)
 
 
-def _field(games: Games) -> Field:
-    size = len(games)
-    field: Field = {}
-    for cores in 1, 2:
+def _field(game: str, size: int) -> Field:
+    def start(build: Callable[[Games], Step], cores: list[int], part: slice = _ALL) -> Contender:
+        return Contender(build, contenders.load_games(game, size)[part], set(cores))
+
+    # The pools start first, so that they load their games while this process loads the others'.
+    field: Field = {
+        (name, cores): [partial(_pool, name, game, size, cores, size, cores, True)]
+        for name, cores in product(_POOLS, _ROUNDS)
+    }
+    for cores in _ROUNDS:
         ours = partial(contenders.framewarp_env, cores=cores)
-        field[_OURS, cores] = [partial(Contender, ours, games, set(_cores(cores)))]
-        for name in _POOLS:
-            field[name, cores] = [partial(_pool, name, games, cores, size, cores, True)]
+        field[_OURS, cores] = [partial(start, ours, _cores(cores))]
         field[_BARE, cores] = [
-            partial(Contender, contenders.bare_emulator, games[part::cores], {core})
+            partial(start, contenders.bare_emulator, [core], slice(part, None, cores))
             for part, core in enumerate(_cores(cores))
         ]
-    for name, label in zip(_POOLS, _HALVES, strict=True):
-        field[label, 2] = [partial(_pool, name, games, 2, size // 2, 2, True)]
-    field[_SYNC, 2] = [partial(Contender, contenders.gymnasium_sync, games, set(_cores(2)))]
-    field[_ASYNC, 2] = [partial(Contender, contenders.gymnasium_async, games, set(_cores(2)))]
+    field[_SYNC, 2] = [partial(start, contenders.gymnasium_sync, _cores(2))]
+    field[_ASYNC, 2] = [partial(start, contenders.gymnasium_async, _cores(2))]
     return field
 
 
-def _race(field: Field, rounds: int = _ROUNDS) -> Rates:
-    """Env-steps a second of each entry. They take turns, so noise hits all alike."""
+def _race(field: Field) -> Rates:
+    """Env-steps a second of each entry."""
     with ExitStack() as stack:
         teams = {
             entry: [stack.enter_context(closing(start())) for start in starts]
@@ -80,11 +90,25 @@ def _race(field: Field, rounds: int = _ROUNDS) -> Rates:
         checksums = {entry: [one.answer() for one in team] for entry, team in teams.items()}
         exact = {sums[0] for (name, _), sums in checksums.items() if name in (_OURS, _SYNC, _ASYNC)}
         assert len(exact) <= 1, "framewarp and Gymnasium gave different observations"
-        seconds = dict.fromkeys(teams, 0.0)
-        for _, (entry, team) in product(range(rounds), teams.items()):
+        rates: Rates = {}
+        for cores, rounds in _ROUNDS.items():
+            rates |= _take_turns({e: team for e, team in teams.items() if e[1] == cores}, rounds)
+    return rates
+
+
+def _take_turns(teams: dict[Entry, list[Contender]], rounds: int) -> Rates:
+    """Short turns in a changing order, so that noise hits all alike."""
+    seconds: dict[Entry, float] = defaultdict(float, dict.fromkeys(teams, 0.0))
+    order = random.Random(0)
+    for _ in range(rounds):
+        for entry, team in order.sample([*teams.items()], len(teams)):
             for one in team:
                 one.start_turn(_STEPS_PER_TURN // len(team))
-            seconds[entry] += sum(one.answer() for one in team) / len(team)
+            turns = [one.answer() for one in team]
+            seconds[entry] += harmonic_mean(turns)  # So that the rates of a team add up.
+            if len(team) > 1:
+                seconds[_BARE_SLOWER, len(team)] += max(turns)
+    # Totals, because a median would leave out the resets.
     return {entry: rounds * _STEPS_PER_TURN / total for entry, total in seconds.items()}
 
 
@@ -103,15 +127,15 @@ def _summary(results: dict[tuple[str, int], Rates]) -> Table:
     for label, cores, rivals in [
         ("EnvPool or ALE", 1, [*_POOLS]),
         ("EnvPool or ALE", 2, [*_POOLS]),
-        ("EnvPool or ALE, half batches allowed", 2, [*_POOLS, *_HALVES]),
         ("Gymnasium sync or async", 2, [_SYNC, _ASYNC]),
-        ("Bare emulator", 1, [_BARE]),
-        ("Bare emulator", 2, [_BARE]),
+        (_BARE, 1, [_BARE]),
+        (_BARE, 2, [_BARE]),
+        (_BARE_SLOWER, 2, [_BARE_SLOWER]),
     ]:
         leads = {case: _lead(rates, cores, rivals) for case, rates in results.items()}
         means = [geometric_mean(v for (_, n), v in leads.items() if n == size) for size in sizes]
         table.rows.append([label, str(cores), *(f"{mean:.2f}x" for mean in means)])
-        if cores == 2 and rivals in ([*_POOLS, *_HALVES], [_SYNC, _ASYNC]):
+        if cores == 2 and rivals in ([*_POOLS], [_SYNC, _ASYNC]):
             rival = "Gymnasium" if _SYNC in rivals else "EnvPool or ALE"
             table.headlines[f"Vector env, two cores, against {rival}"] = geometric_mean(means)
     return table
@@ -119,7 +143,7 @@ def _summary(results: dict[tuple[str, int], Rates]) -> Table:
 
 def _details(results: dict[tuple[str, int], Rates], cores: int, title: str, method: str) -> Table:
     names = [name for name, count in next(iter(results.values())) if count == cores]
-    names.sort(key=_BARE.__eq__)
+    names.sort(key=lambda name: (name != _OURS, name.startswith(_BARE)))
     rows = [
         [game, str(size), *(f"{rates[name, cores]:,.0f}" for name in names)]
         for (game, size), rates in results.items()
@@ -128,12 +152,12 @@ def _details(results: dict[tuple[str, int], Rates], cores: int, title: str, meth
 
 
 def tables(only: str = "") -> Iterator[Table]:
-    results = {}
-    for game in GAMES:
-        sizes = [size for size in SIZES if re.search(only, f"{game} {size}")]
-        games = contenders.load_games(game, max(sizes, default=0))
-        for size in sizes:
-            results[game, size] = _race(_field(games[:size]))
+    import_module("envpool")  # Slow, so once here and not in each pool's process.
+    results = {
+        (game, size): _race(_field(game, size))
+        for game, size in product(GAMES, SIZES)
+        if re.search(only, f"{game} {size}")
+    }
     if not results:
         sys.exit(f"no case matches {only!r}; they are named like 'Pong 8'")
     yield _summary(results)
@@ -143,8 +167,9 @@ def tables(only: str = "") -> Iterator[Table]:
         "Vector env: env-steps a second on one core",
         f"84x84 gray stacks of 4, frame skip {contenders.FRAME_SKIP}, sticky actions "
         f"{contenders.STICKY}, up to 30 no-ops, random actions. Each contender is a process "
-        f"confined to the same cores; they take {_ROUNDS} turns of {_STEPS_PER_TURN} env-steps, "
-        f"from the start of the game, and resets count. EnvPool {version('envpool')} and ALE "
+        f"confined to the same cores; they take {_ROUNDS[1]} turns of {_STEPS_PER_TURN} "
+        "env-steps in a shuffled order, and all the time counts. Play is from the start of the "
+        f"game, so few episodes end. EnvPool {version('envpool')} and ALE "
         f"{version('ale-py')} (`AtariVectorEnv`) have a pinned thread per core. The bare emulator "
         "only calls `act`, from Python, and reads no screen.",
     )
@@ -152,17 +177,20 @@ def tables(only: str = "") -> Iterator[Table]:
         results,
         2,
         "Vector env: env-steps a second on two cores",
-        "As above. With half batches a pool returns whichever half of its envs finishes first, "
-        "which Gymnasium's interface does not allow. The bare emulator is two processes that "
-        "never wait for each other. More than two cores is unmeasured.",
+        f"As above, with {_ROUNDS[2]} turns. The bare emulator is two processes that never wait "
+        'for each other. "Slower core" counts the slower of the two in each turn, which is about '
+        "what a fixed split of the envs, such as framewarp's, could reach. The pools give each "
+        "env to whichever thread is free, so uneven cores and resets cost them less. All step "
+        "whole batches, as Gymnasium's interface demands; the pools gain a few percent by "
+        "returning whichever half finishes first (`python -m benches.bench_vector_env Pong 8`). "
+        "More than two cores is unmeasured.",
     )
 
 
 def _compare_pool_settings(game: str, size: int) -> Table:
-    games = contenders.load_games(game, size)
     field: Field = {
         (f"{name} | {batch} | {per_core * cores} | {pin}", cores): [
-            partial(_pool, name, games, cores, batch, per_core * cores, pin)
+            partial(_pool, name, game, size, cores, batch, per_core * cores, pin)
         ]
         for cores, name, batch in product([1, 2], _POOLS, [size, size // 2])
         for per_core, pin in [(1, True), (1, False), (2, False)]

@@ -5,7 +5,7 @@ import os
 import time
 import zlib
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import ale_py
@@ -26,14 +26,15 @@ Games = Sequence[gym.Env]
 
 def load_games(name: str, count: int) -> list[gym.Env]:
     """Loading a ROM is slow, so it is done once and each contender's process inherits the envs."""
+    return [_load_game(name, seed) for seed in range(count)]
+
+
+@lru_cache(maxsize=64)
+def _load_game(name: str, seed: int) -> gym.Env:
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-    games = [
-        gym.make(f"ALE/{name}-v5", frameskip=1, repeat_action_probability=STICKY)
-        for _ in range(count)
-    ]
-    for seed, game in enumerate(games):
-        game.unwrapped.np_random = np.random.default_rng(seed)
-    return games
+    game = gym.make(f"ALE/{name}-v5", frameskip=1, repeat_action_probability=STICKY)
+    game.unwrapped.np_random = np.random.default_rng(seed)
+    return game
 
 
 def bare_emulator(games: Games) -> Step:
