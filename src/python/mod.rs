@@ -69,7 +69,7 @@ mod _native {
     #[pymodule_export]
     use super::{available_backends, backend, pipeline::Pipeline};
     #[pymodule_export]
-    use super::{repeater::Repeater, screens::Screens, stack::push_frame};
+    use super::{repeater::Repeater, screens::Screens, stack::push_frame, stack::push_frames};
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {

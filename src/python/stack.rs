@@ -17,23 +17,56 @@ pub fn push_frame<'py>(
     slot: usize,
     frame: &Bound<'py, PyAny>,
 ) -> PyResult<Option<NdArray<'py>>> {
-    let Ok(frame) = frame.cast::<PyUntypedArray>() else { return Ok(None) };
-    let fits = matches!(ring.shape(), [size, shape @ ..] if slot < *size && shape == frame.shape());
-    if !(fits && array::is_plain_bytes(ring) && array::is_plain_bytes(frame)) {
+    push(ring, 0, slot, frame)
+}
+
+/// `push_frame` for a batch: both arrays have one more axis in front.
+#[pyfunction]
+#[pyo3(signature = (rings, slot, frames, /))]
+pub fn push_frames<'py>(
+    rings: &NdArray<'py>,
+    slot: usize,
+    frames: &Bound<'py, PyAny>,
+) -> PyResult<Option<NdArray<'py>>> {
+    push(rings, 1, slot, frames)
+}
+
+/// The rings turn along `axis`.
+#[inline(always)]
+fn push<'py>(
+    rings: &NdArray<'py>,
+    axis: usize,
+    slot: usize,
+    frames: &Bound<'py, PyAny>,
+) -> PyResult<Option<NdArray<'py>>> {
+    let Ok(frames) = frames.cast::<PyUntypedArray>() else { return Ok(None) };
+    let Some((batch, &[size, ref frame @ ..])) = rings.shape().split_at_checked(axis) else {
+        return Ok(None);
+    };
+    let fits = slot < size
+        && !rings.is_empty()
+        && frames.shape().split_at_checked(axis) == Some((batch, frame));
+    if !(fits && array::is_plain_bytes(rings) && array::is_plain_bytes(frames)) {
         return Ok(None);
     }
-    let fill = |stack: &mut [u8]| {
-        let len = frame.len();
-        let (older, newest) = stack.split_at_mut(stack.len() - len);
-        // One borrow after the other, in case the frame is a view of the ring.
-        array::with_bytes("frame", frame, |frame| copy(frame, newest))?;
-        array::with_bytes_mut("ring", ring, |ring| {
-            let (recent, oldest) = ring.split_at_mut((slot + 1) * len);
-            let (recent, replaced) = recent.split_at_mut(slot * len);
-            copy(oldest, &mut older[..oldest.len()]);
-            copy(recent, &mut older[oldest.len()..]);
-            copy(newest, replaced);
+    let len: usize = frame.iter().product();
+    let fill = |stacks: &mut [u8]| {
+        // One borrow after the other, in case the frames are a view of the rings.
+        array::with_bytes("frame", frames, |frames| {
+            for (frame, stack) in frames.chunks(len).zip(stacks.chunks_mut(size * len)) {
+                copy(frame, &mut stack[(size - 1) * len..]);
+            }
+        })?;
+        array::with_bytes_mut("ring", rings, |rings| {
+            for (ring, stack) in rings.chunks_mut(size * len).zip(stacks.chunks_mut(size * len)) {
+                let (older, newest) = stack.split_at_mut((size - 1) * len);
+                let (recent, oldest) = ring.split_at_mut((slot + 1) * len);
+                let (recent, replaced) = recent.split_at_mut(slot * len);
+                copy(oldest, &mut older[..oldest.len()]);
+                copy(recent, &mut older[oldest.len()..]);
+                copy(newest, replaced);
+            }
         })
     };
-    array::create_bytes(ring.py(), ring.shape(), Dtype::U8, fill).map(Some)
+    array::create_bytes(rings.py(), rings.shape(), Dtype::U8, fill).map(Some)
 }

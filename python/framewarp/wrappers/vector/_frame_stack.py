@@ -10,6 +10,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, create_empty_array
 from numpy.typing import NDArray
 
+from framewarp._native import push_frames
 from framewarp.wrappers._frame_stack import check_stack_size, read_padding
 from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
 
@@ -47,8 +48,11 @@ class FrameStackObservation(EpisodeWrapper):
 
     def _on_step(self, observations: Any, starts: Mask) -> Any:
         def push(ring: NDArray[Any], batch: NDArray[Any], padding: Any) -> NDArray[Any]:
-            ring[:, self._newest] = batch
             self._refill(ring, batch, padding, starts)
+            stacks = push_frames(ring, self._newest, batch)
+            if stacks is not None:
+                return stacks
+            ring[:, self._newest] = batch  # Not plain bytes.
             return ring.take(self._orders[self._newest], 1)
 
         self._newest = (self._newest + 1) % len(self._orders)
