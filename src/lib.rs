@@ -19,6 +19,6 @@ mod simd;
 pub use error::{Error, Result};
 pub use frame::{Array, ArrayMut, Axis, Dtype, Layout, MAX_CHANNELS, MAX_SIDE};
 pub use kernel::{Formula, Order, Table};
-pub use pipeline::{Call, FrameShape, Lines, Plans, Settings, Step, check_next, frame_shapes};
+pub use pipeline::{Call, FrameShape, Lines, Outcome, Plans, Settings, Step, check_next};
 pub use resize::Method;
 pub use simd::Backend;

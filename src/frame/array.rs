@@ -129,6 +129,20 @@ impl<'a> Array<'a> {
         self.origin.wrapping_offset(span.start)..self.origin.wrapping_offset(span.end)
     }
 
+    /// Whether the two step alike along their first axes, each in the gaps that the other leaves,
+    /// as `buffer[:, 0]` and `buffer[:, 1]` do.
+    pub(super) fn alternates_with(&self, other: &Array) -> bool {
+        let ([first, ours @ ..], [twin, theirs @ ..]) = (&self.axes[..], &other.axes[..]) else {
+            return false;
+        };
+        let (period, ours, theirs) =
+            (first.stride.abs(), extent(ours, self.dtype), extent(theirs, other.dtype));
+        let apart = other.origin.addr().wrapping_sub(self.origin.addr()) as isize + theirs.start
+            - ours.start;
+        let room = ours.len() as isize..=period - theirs.len() as isize;
+        period > 0 && twin.stride.abs() == period && room.contains(&apart.rem_euclid(period))
+    }
+
     /// Whether each axis steps over all that the finer ones reach, so that no elements coincide.
     fn has_distinct_elements(&self) -> bool {
         let mut axes: SmallVec<[_; 6]> = self.axes.iter().filter(|axis| axis.len > 1).collect();

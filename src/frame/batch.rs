@@ -169,14 +169,17 @@ impl<'a> Batch<'a> {
 }
 
 impl Overlap {
-    /// Errs toward overlap: arrays that interleave without touching count as [`Self::Other`].
+    /// Errs toward overlap where arrays interleave on any axis but their first.
     #[inline(always)]
     pub fn between(inputs: &[Array], out: &ArrayMut) -> Self {
         let written = out.0.addresses();
         let mut overlap = Self::None;
         for input in inputs {
             let read = input.addresses();
-            if read.start < written.end && written.start < read.end {
+            if read.start < written.end
+                && written.start < read.end
+                && !input.alternates_with(&out.0)
+            {
                 if (input.origin, &input.axes, input.dtype)
                     != (out.0.origin, &out.0.axes, out.0.dtype)
                 {

@@ -2,12 +2,13 @@
 
 use std::thread;
 
+use super::outcome::Outcome;
 use super::plan::{Plans, Situation};
 use super::shape::{FrameShape, check_dtype};
 use super::step::Step;
 use super::{lines, lines_of};
 use crate::error::{Result, refuse, tuple};
-use crate::frame::{Array, ArrayMut, Batch, Dtype, Layout, Overlap, Shape};
+use crate::frame::{Array, ArrayMut, Batch, Dtype, Layout, Overlap};
 use crate::simd::Backend;
 
 /// What a thread takes on at a time, in bytes read and written. Less would not repay its start.
@@ -26,10 +27,7 @@ pub struct Settings<'a> {
 pub struct Call<'a> {
     steps: &'a [Step],
     inputs: &'a [Array<'a>],
-    /// A frame before and after the steps; `None` if the arrays are not seen as frames.
-    frames: Option<[FrameShape; 2]>,
-    output_shape: Shape,
-    output_dtype: Dtype,
+    result: Outcome,
 }
 
 impl<'a> Call<'a> {
@@ -37,38 +35,30 @@ impl<'a> Call<'a> {
     #[inline(always)]
     pub fn new(steps: &'a [Step], inputs: &'a [Array<'a>], layout: Option<Layout>) -> Result<Self> {
         check_inputs(steps, inputs)?;
-        let shape = inputs[0].shape();
-        let (batch, frames) = frame_shapes(steps, &shape, layout, inputs[0].dtype())?;
-        let (output_shape, output_dtype) = (frames[1].with_batch(batch), frames[1].dtype);
-        Ok(Self { steps, inputs, frames: Some(frames), output_shape, output_dtype })
+        let result = Outcome::of(steps, &inputs[0].shape(), layout, inputs[0].dtype())?;
+        Ok(Self { steps, inputs, result })
     }
 
-    /// For one step that works on each element alone, so that any shape will do.
+    /// For one step that works on each element alone, so that the axes mean nothing.
     #[inline(always)]
     pub fn elementwise(step: &'a Step, inputs: &'a [Array<'a>]) -> Result<Self> {
-        assert!(step.is_elementwise());
         let steps = std::slice::from_ref(step);
         check_inputs(steps, inputs)?;
-        let mut output_shape = inputs[0].shape();
-        check_dtype(step, inputs[0].dtype())?;
-        if let Step::Lookup(table) = step {
-            output_shape.extend(table.channels());
-        }
-        let output_dtype = if *step == Step::ToFloat { Dtype::F32 } else { Dtype::U8 };
-        Ok(Self { steps, inputs, frames: None, output_shape, output_dtype })
+        let result = Outcome::of_elements(steps, &inputs[0].shape(), inputs[0].dtype())?;
+        Ok(Self { steps, inputs, result })
     }
 
     pub fn output_shape(&self) -> &[usize] {
-        &self.output_shape
+        &self.result.shape
     }
 
     pub fn output_dtype(&self) -> Dtype {
-        self.output_dtype
+        self.result.dtype
     }
 
     /// The frames in the batch.
     pub fn frame_count(&self) -> usize {
-        self.frames.map_or(1, |[frame, _]| {
+        self.result.frames.map_or(1, |[frame, _]| {
             self.inputs[0].len() / (frame.height * frame.width * frame.channels)
         })
     }
@@ -80,9 +70,10 @@ impl<'a> Call<'a> {
     }
 
     fn output_bytes(&self) -> usize {
-        self.output_shape
+        self.result
+            .shape
             .iter()
-            .fold(self.output_dtype.bytes(), |bytes, &len| bytes.saturating_mul(len))
+            .fold(self.result.dtype.bytes(), |bytes, &len| bytes.saturating_mul(len))
     }
 
     /// For each noise line, how many places it can start at. Lines that are drawn together,
@@ -97,7 +88,7 @@ impl<'a> Call<'a> {
         let mut groups: Vec<Vec<usize>> = Vec::new();
         let mut previous = None;
         for line in lines_of(self.steps) {
-            let input = self.frames.expect("lines are drawn on frames")[0];
+            let input = self.result.frames.expect("lines are drawn on frames")[0];
             let shape = self.steps[..line.step]
                 .iter()
                 .try_fold(input, FrameShape::after)
@@ -118,20 +109,20 @@ impl<'a> Call<'a> {
     #[inline(always)]
     pub fn check_output(&self, out: &ArrayMut) -> Result<()> {
         let (out, dtype) = (out.as_array(), out.as_array().dtype());
-        if dtype != self.output_dtype {
+        if dtype != self.result.dtype {
             refuse!(
                 Type,
                 "out has dtype {}, but the result is {}",
                 dtype.name(),
-                self.output_dtype.name()
+                self.result.dtype.name()
             );
         }
-        if !out.has_shape(&self.output_shape) {
+        if !out.has_shape(&self.result.shape) {
             refuse!(
                 Value,
                 "out has shape {}, but the result has shape {}",
                 tuple(&out.shape()),
-                tuple(&self.output_shape)
+                tuple(&self.result.shape)
             );
         }
         Ok(())
@@ -144,7 +135,7 @@ impl<'a> Call<'a> {
         if out.as_array().is_empty() {
             return Ok(());
         }
-        let same_layout = || self.frames.is_none_or(|[from, to]| from.layout == to.layout);
+        let same_layout = || self.result.frames.is_none_or(|[from, to]| from.layout == to.layout);
         match Overlap::between(self.inputs, &out) {
             Overlap::None => self.run_batches(&mut out, false, settings),
             Overlap::InPlace if same_layout() && self.steps.iter().all(Step::keeps_places) => {
@@ -167,17 +158,15 @@ impl<'a> Call<'a> {
         }
         aside.resize(bytes, 0);
         self.run_batches(
-            &mut ArrayMut::packed(&mut aside, &self.output_shape, self.output_dtype),
+            &mut ArrayMut::packed(&mut aside, &self.result.shape, self.result.dtype),
             false,
             settings,
         );
-        let result = [Array::packed(&aside, &self.output_shape, self.output_dtype)];
+        let result = [Array::packed(&aside, &self.result.shape, self.result.dtype)];
         let copy = Call {
             steps: &[],
             inputs: &result,
-            frames: None,
-            output_shape: self.output_shape.clone(),
-            ..*self
+            result: Outcome { frames: None, ..self.result.clone() },
         };
         copy.run_batches(&mut out, false, settings);
         Ok(())
@@ -186,7 +175,7 @@ impl<'a> Call<'a> {
     fn run_batches(&self, out: &mut ArrayMut, in_place: bool, settings: Settings) {
         let (inputs, backend) =
             ([&self.inputs[0], &self.inputs[self.inputs.len() - 1]], settings.backend);
-        let Some([input, output]) = self.frames else {
+        let Some([input, output]) = self.result.frames else {
             return Batch::for_elements(inputs, out, |batch| {
                 let geometries = *batch.geometries();
                 let input = FrameShape::in_memory(&geometries[0], Layout::Hwc);
@@ -237,26 +226,6 @@ impl<'a> Call<'a> {
             work(share);
         });
     }
-}
-
-/// The batch axes of `shape`, and its frame before and after `steps`.
-#[inline(always)]
-pub fn frame_shapes<'s>(
-    steps: &[Step],
-    shape: &'s [usize],
-    layout: Option<Layout>,
-    dtype: Dtype,
-) -> Result<(&'s [usize], [FrameShape; 2])> {
-    // Steps that work on each element alone give the same result under any reading of the axes.
-    let any_will_do =
-        || matches!(shape, [_, _, .., last] if *last > 4) && steps.iter().all(Step::is_elementwise);
-    let layout = layout.or_else(|| any_will_do().then_some(Layout::Hw));
-    let (batch, input) = FrameShape::of(shape, layout, dtype)?;
-    let mut output = input;
-    for step in steps {
-        output = output.after(step)?;
-    }
-    Ok((batch, [input, output]))
 }
 
 #[inline(always)]

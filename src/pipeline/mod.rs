@@ -2,6 +2,7 @@
 
 mod call;
 mod lines;
+mod outcome;
 mod plan;
 mod planner;
 mod region;
@@ -10,7 +11,8 @@ mod sink;
 mod stage;
 mod step;
 
-pub use call::{Call, Settings, frame_shapes};
+pub use call::{Call, Settings};
+pub use outcome::Outcome;
 pub use plan::Plans;
 pub use shape::FrameShape;
 pub use step::{Lines, Step};

@@ -1,7 +1,8 @@
 //! Turns steps into stages, from the last step back to the first.
 //!
 //! Each step is told which of its pixels are needed, and passes on which it needs in turn. Crop
-//! and downsample only change that region, so nothing that they discard is ever computed.
+//! and downsample only change that region, so what they discard is not computed. (A resize takes
+//! its columns as one run, so steps before it also compute any that lie between its taps.)
 //! `to_float` and `channels_first` commute with whatever may follow them, and are left to the sink.
 
 use super::lines::{Brush, Line};

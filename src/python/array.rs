@@ -150,6 +150,7 @@ pub fn create_bytes<'py, R>(
     };
     let len = shape.iter().product::<usize>() * dtype.bytes();
     // SAFETY: the array has just been allocated with `len` bytes, and nobody else has seen it.
+    // They come from NumPy's allocator, so hold arbitrary values; `fill` overwrites them all.
     let bytes = unsafe { std::slice::from_raw_parts_mut(data(&array), len) };
     fill(bytes)?;
     Ok(array)

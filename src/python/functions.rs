@@ -8,7 +8,7 @@ use super::arguments::{self, Optional};
 use super::run::{Options, run};
 use super::{array, steps};
 use crate::frame::{Dtype, Layout};
-use crate::pipeline::{Call, Plans, Step, frame_shapes};
+use crate::pipeline::{Call, FrameShape, Plans, Step};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -43,12 +43,8 @@ fn into<'a, 'py>(out: Optional<'a, 'py>) -> Options<'a, 'py> {
 /// The NumPy view that a crop or a downsample amounts to.
 fn sliced<'py>(step: &Step, frames: &Object<'py>, layout: Optional) -> PyResult<Object<'py>> {
     let (py, frames) = (frames.py(), array::ndarray("frames", frames)?);
-    let (_, [before, after]) = frame_shapes(
-        std::slice::from_ref(step),
-        frames.shape(),
-        arguments::layout(layout)?,
-        Dtype::U8,
-    )?;
+    let (_, before) = FrameShape::of(frames.shape(), arguments::layout(layout)?, Dtype::U8)?;
+    let after = before.after(step)?;
     let (starts, steps) = match *step {
         Step::Crop { top, left, .. } => ([top, left], [1, 1]),
         Step::Downsample { rows, columns } => ([0, 0], [rows, columns]),

@@ -10,7 +10,7 @@ use super::run::{Options, run};
 use super::{array, steps};
 use crate::error::refuse;
 use crate::frame::Dtype;
-use crate::pipeline::{Call, Plans, Step, check_next, frame_shapes};
+use crate::pipeline::{Call, Outcome, Plans, Step, check_next};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -151,9 +151,8 @@ impl Pipeline {
             .iter()
             .map(|len| integer("a length in shape", len, 0..=usize::MAX))
             .collect::<PyResult<Vec<_>>>()?;
-        let (batch, [_, result]) =
-            frame_shapes(&self.steps, &lens, arguments::layout(layout)?, Dtype::U8)?;
-        PyTuple::new(shape.py(), result.with_batch(batch))
+        let result = Outcome::of(&self.steps, &lens, arguments::layout(layout)?, Dtype::U8)?;
+        PyTuple::new(shape.py(), result.shape)
     }
 
     #[pyo3(signature = (frames, other=None, /, *, layout=None, out=None, rng=None, threads=None))]

@@ -12,6 +12,9 @@ use crate::pipeline::{Call, Plans, Settings};
 /// Smaller calls keep the GIL: beside a busy thread, getting it back takes longer than they do.
 const DETACH_BYTES: usize = 512 << 10;
 
+/// NumPy's draws take four times the room that we keep them in.
+const FRAMES_PER_DRAW: usize = 8192;
+
 /// The arguments that say how to run, not what.
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a, 'py> {
@@ -66,16 +69,17 @@ pub fn draw_lines(py: Python, call: &Call, rng: Optional) -> PyResult<Vec<Vec<u1
             }
             continue;
         }
-        // NumPy fills this in C order, with the numbers that single draws would give.
-        let drawn = draw.call1((0, &choices, (call.frame_count(), choices.len()), "int64"))?;
-        let drawn: PyReadonlyArray2<i64> = drawn.extract()?;
-        starts.extend(
-            drawn
-                .as_array()
-                .columns()
-                .into_iter()
-                .map(|line| line.iter().map(|&start| start as u16).collect()),
-        );
+        let (frames, first) = (call.frame_count(), starts.len());
+        starts.resize(first + choices.len(), Vec::new());
+        for done in (0..frames).step_by(FRAMES_PER_DRAW) {
+            // NumPy fills this in C order, with the numbers that single draws would give.
+            let size = (FRAMES_PER_DRAW.min(frames - done), choices.len());
+            let drawn: PyReadonlyArray2<i64> =
+                draw.call1((0, &choices, size, "int64"))?.extract()?;
+            for (starts, line) in starts[first..].iter_mut().zip(drawn.as_array().columns()) {
+                starts.extend(line.iter().map(|&start| start as u16));
+            }
+        }
     }
     Ok(starts)
 }

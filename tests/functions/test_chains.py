@@ -127,3 +127,12 @@ def test_one_odd_byte_among_equal_rows_is_never_skipped(steps):
     for inputs in [[plain, odd], [odd, plain]] if "max_pool" in dict(steps) else [[odd]]:
         call = Call(steps, inputs, "HWC", seed=0)
         assert_same(call.fused(), call.expected())
+
+
+@pytest.mark.parametrize("shape", [(), (128,), (20_000, 5), (3, 0), (4, 20, 30)])
+def test_an_elementwise_pipeline_takes_what_its_functions_take(shape):
+    a, b, table = noise(shape), noise(shape) // 2 + 64, noise((256, 3))
+    a, b = np.asarray(a), np.asarray(b, np.uint8)
+    warp = fw.Pipeline().max_pool().lookup(table).to_float()
+    assert_same(warp(a, b), fw.to_float(fw.lookup(fw.max_pool(a, b), table)))
+    assert warp.output_shape(shape) == (*shape, 3)

@@ -193,3 +193,11 @@ def test_junk_gives_a_result_or_a_type_or_value_error(function, required, option
         except (TypeError, ValueError):
             continue
         assert isinstance(result, (np.ndarray, tuple))
+
+
+def test_a_plan_that_would_take_gigabytes_is_refused():
+    warp = fw.Pipeline()
+    for width in range(16_000, 16_040):
+        warp = warp.resize((2, width))
+    with pytest.raises(ValueError, match="shorter pipeline"):
+        warp(np.ones((1, 1, 64), np.uint8), layout="HWC")

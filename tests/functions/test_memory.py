@@ -42,6 +42,8 @@ MEASURE = """
     check("a strided out", lambda out: fw.grayscale(batch, out=out[..., 0]), 400, 210, 160, 2)
     check("in place", lambda out: fw.max_pool(out, batch, out=out), *batch.shape)
     check("lines in place", lambda out: fw.noise_lines(out, "both", out=out), *batch.shape)
+    table = array(256)
+    check("slots", lambda out: fw.lookup(out[:, 0], table, out=out[:, 1]), 4000, 2, 84, 84)
     tiny = array(1_000_000, 2, 2, 3)[::-1]
     check("tiny frames", lambda out: fw.resize(tiny, (1, 1), out=out), 1_000_000, 1, 1, 3)
     for name, view in {

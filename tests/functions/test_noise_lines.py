@@ -88,3 +88,11 @@ def test_no_lines_gives_a_copy():
     result = fw.noise_lines(frame, "none")
     assert_same(result, frame)
     assert not np.shares_memory(result, frame)
+
+
+def test_a_long_batch_draws_as_single_frames_would():
+    rng = np.random.RandomState(0)
+    wanted = [[rng.randint(0, 4), rng.randint(0, 3)] for _ in range(10_000)]
+    frames = np.zeros((10_000, 4, 5), np.uint8)
+    lines = fw.noise_lines(frames, "both", width=1, layout="HW", rng=np.random.RandomState(0)) > 0
+    assert np.stack([lines.all(1).argmax(1), lines.all(2).argmax(1)], 1).tolist() == wanted

@@ -133,3 +133,13 @@ def test_a_refused_call_leaves_out_and_the_generator_alone():
         fw.noise_lines(noise((3, 9, 9)), "both", layout="HW", rng=rng, out=out)
     assert (out == 7).all()
     assert rng.bytes(8) == np.random.default_rng(0).bytes(8)
+
+
+@pytest.mark.parametrize("shift", range(-7, 8))
+@pytest.mark.parametrize("step", [1, -1])
+def test_out_may_interleave_with_the_input_or_just_touch_it(shift, step):
+    buffer, table = noise((9, 8)), noise(256)
+    frames = buffer.ravel()[8:64].reshape(7, 8)[:, :4]
+    out = buffer.ravel()[8 + shift : 64 + shift].reshape(7, 8)[::step, :4]
+    wanted = table[frames]
+    assert_same(fw.lookup(frames, table, out=out).copy(), wanted)
