@@ -8,7 +8,8 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from framewarp.vector import ParallelVectorEnv
 
-START_METHODS = multiprocessing.get_all_start_methods()
+# scikit-learn's joblib registers start methods of its own when it is imported.
+START_METHODS = [m for m in multiprocessing.get_all_start_methods() if not m.startswith("loky")]
 QUICKEST = "fork" if "fork" in START_METHODS else "spawn"
 
 

@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from framewarp.vector import ParallelVectorEnv
-from tests.vector.envs import Toy, hang, throw
+from tests.vector.envs import Toy, hang, throw, toy_with
 from tests.vector.oracle import QUICKEST, START_METHODS, assert_same, parallel
 
 pytestmark = pytest.mark.timeout(300)
@@ -272,3 +272,13 @@ def test_too_little_shared_memory(start, cause):
     assert error.startswith("OSError")
     assert "need 3.1 MiB of shared memory" in error
     assert "--shm-size" in error
+
+
+def test_a_stuck_worker_does_not_keep_a_busy_one_from_closing(tmp_path):
+    env_fns = [partial(toy_with, i, on_close=(tmp_path / f"closed{i}").touch) for i in range(3)]
+    envs = ParallelVectorEnv(env_fns, num_workers=3)
+    envs.reset()
+    envs.set_attr("on_step", [None, partial(hang, tmp_path / "ready"), None])
+    envs.step_async(np.zeros(3, int))
+    envs.close(timeout=3)
+    assert sorted(path.name for path in tmp_path.glob("closed*")) == ["closed0", "closed2"]

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import wait
@@ -20,6 +21,7 @@ from framewarp.vector._shared_memory import SharedMemory
 from framewarp.vector._worker import Worker
 
 _LIVENESS_SECONDS = 0.5
+_TURN_SECONDS = 0.05
 _MOST_WATCHED = 60  # Windows waits on no more than 63 handles at once.
 
 
@@ -116,8 +118,7 @@ class Pool:
             for worker in self._workers:
                 worker.reply = []
                 last.callback(self._stop, worker, deadline)
-            asked = [] if timeout == 0 else self._workers
-            closing = [worker for worker in asked if self._ask_to_close(worker, deadline)]
+            closing = [] if timeout == 0 else self._ask_to_close(deadline)
             self._local_reply = []
             try:
                 self.local.close()
@@ -132,15 +133,22 @@ class Pool:
         with suppress(Exception):
             self.close(GRACE_SECONDS)
 
-    def _ask_to_close(self, worker: Worker, deadline: float) -> bool:
-        try:
-            self._await_replies([worker], deadline)
-            worker.send(dumps(("close", ())))
-        except (RuntimeError, Overdue):
-            return False
-        finally:
+    def _ask_to_close(self, deadline: float) -> list[Worker]:
+        """Ask each worker once it is free, in turns, so that a stuck one delays no other."""
+        waiting, asked = deque(self._workers), []
+        while waiting:
+            worker = waiting.popleft()
+            try:
+                self._await_replies([worker], min(deadline, _deadline(_TURN_SECONDS)))
+                worker.send(dumps(("close", ())))
+                asked.append(worker)
+            except Overdue:
+                if time.monotonic() < deadline:
+                    waiting.append(worker)
+            except RuntimeError:
+                pass  # It is dead.
             worker.reply = []
-        return True
+        return asked
 
     @staticmethod
     def _stop(worker: Worker, deadline: float) -> None:
