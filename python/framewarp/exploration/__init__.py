@@ -6,3 +6,4 @@ from framewarp.exploration._linear import LinearExploration, LinearSchedule
 __all__ = ["LinearExploration", "LinearSchedule"]
 
 publish(__name__)
+del publish

@@ -7,3 +7,4 @@ from framewarp.lab._harlow import HarlowEncoder, HarlowObservation
 __all__ = ["HarlowEncoder", "HarlowObservation", "LabEnv"]
 
 publish(__name__)
+del publish

@@ -23,3 +23,4 @@ __all__ = [
 ]
 
 publish(__name__)
+del publish

@@ -7,3 +7,4 @@ from framewarp.vector._env import ParallelVectorEnv
 __all__ = ["ParallelVectorEnv", "make_atari"]
 
 publish(__name__)
+del publish

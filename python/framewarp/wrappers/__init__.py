@@ -21,3 +21,4 @@ __all__ = [
 ]
 
 publish(__name__)
+del publish

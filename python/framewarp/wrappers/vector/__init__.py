@@ -13,3 +13,4 @@ __all__ = [
 ]
 
 publish(__name__)
+del publish
