@@ -43,13 +43,12 @@ fn push<'py>(
     let Some((batch, &[size, ref frame @ ..])) = rings.shape().split_at_checked(axis) else {
         return Ok(None);
     };
-    let fits = slot < size
-        && !rings.is_empty()
-        && frames.shape().split_at_checked(axis) == Some((batch, frame));
+    let fits = slot < size && frames.shape().split_at_checked(axis) == Some((batch, frame));
     if !(fits && array::is_plain_bytes(rings) && array::is_plain_bytes(frames)) {
         return Ok(None);
     }
-    let len: usize = frame.iter().product();
+    // `chunks` refuses a length of 0, and empty arrays have no chunks of any length.
+    let len = frame.iter().product::<usize>().max(1);
     let fill = |stacks: &mut [u8]| {
         // One borrow after the other, in case the frames are a view of the rings.
         array::with_bytes("frame", frames, |frames| {
