@@ -62,7 +62,14 @@ fn vectorised<S: Simd>(
     windows.sort_unstable();
     windows.dedup();
     // One plain copy of 2, 4 or 8 bytes does more than one of a single byte.
-    if piece.is_power_of_two() && windows.len() > pieces * if piece == 1 { 4 } else { 3 } / 8 {
+    // Other sizes take two copies, which one load still beats unless it spans two cache lines.
+    let most_in_eight = match piece {
+        1 => 4,
+        _ if piece.is_power_of_two() => 3,
+        _ if S::WINDOW == 64 => 6,
+        _ => 8,
+    };
+    if windows.len() > pieces * most_in_eight / 8 {
         return None;
     }
     let format = Format { sample_bytes: 1, tap_bytes: 1, taps_per_lane: 1 };

@@ -93,8 +93,15 @@ impl Screens {
 
     /// Writes the colours of a readable screen.
     pub fn paint(&self, screen: &[u8], out: &mut [u8]) {
-        for (pixel, &index) in out.chunks_exact_mut(self.channels).zip(screen) {
-            pixel.iter_mut().zip(self.colours[usize::from(index)]).for_each(|(out, c)| *out = c);
+        match self.channels {
+            1 => self.paint_pixels::<1>(screen, out.as_chunks_mut().0),
+            _ => self.paint_pixels::<3>(screen, out.as_chunks_mut().0),
+        }
+    }
+
+    fn paint_pixels<const C: usize>(&self, screen: &[u8], out: &mut [[u8; C]]) {
+        for (pixel, &index) in out.iter_mut().zip(screen) {
+            pixel.copy_from_slice(&self.colours[usize::from(index)][..C]);
         }
     }
 
