@@ -24,7 +24,7 @@ from benches.vector_contenders import Contender, Games, Step
 GAMES = ["Pong", "Breakout", "MsPacman", "SpaceInvaders"]
 SIZES = [8, 16, 64]
 #: By cores. Two need more, because the speed of each wanders by itself.
-_ROUNDS = {1: 4, 2: 10}
+_ROUNDS = {1: 12, 2: 40}
 _STEPS_PER_TURN = 128
 _ALL = slice(None)
 

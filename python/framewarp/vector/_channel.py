@@ -13,7 +13,7 @@ from framewarp._native import Mailbox
 #: Longer messages take the pipe.
 MAILBOX_BYTES = 16384
 #: Waking a sleeping core is slow, so a reader with a core of its own stays awake this long.
-SPIN_MICROSECONDS = 1000
+SPIN_MICROSECONDS = 3000
 
 _private_ends: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
