@@ -107,7 +107,7 @@ impl<'a> Batch<'a> {
         let columns = pop_if(&|_| true);
         let rows = pop_if(&|axes| last(axes) <= MAX_SIDE);
         // A plan's buffers grow with its rows, and so do its tables where a row is not packed.
-        let longest = if columns.strides[..OUT] == [1; 2] { 1 << 16 } else { 1 << 11 };
+        let longest = if columns.strides[..OUT] == [1; 2] { 1 << 18 } else { 1 << 11 };
         for start in (0..columns.len).step_by(longest) {
             let piece = SharedAxis { len: longest.min(columns.len - start), ..columns };
             let mut geometries = [0, 1, OUT].map(|operand| Geometry {

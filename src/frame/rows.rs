@@ -223,9 +223,26 @@ impl<'a> RowsMut<'a> {
     }
 
     pub fn fill(&mut self, value: u8) {
-        match self.joined() {
-            Some(bytes) => bytes.fill(value),
-            None => (0..self.count).for_each(|y| self.row(y).fill(value)),
+        if let Some(bytes) = self.joined() {
+            return bytes.fill(value);
+        }
+        match self.len {
+            0 => {}
+            1..4 => self.fill_short::<1>(value),
+            4..16 => self.fill_short::<4>(value),
+            16..64 => self.fill_short::<16>(value),
+            _ => (0..self.count).for_each(|y| self.row(y).fill(value)),
+        }
+    }
+
+    /// For rows of `N` to `4 * N` bytes, where a call to `memset` costs more than the stores.
+    fn fill_short<const N: usize>(&mut self, value: u8) {
+        let starts = [0, N, 2 * N, 3 * N].map(|start| start.min(self.len - N));
+        for y in 0..self.count {
+            let row = self.row(y);
+            for start in starts {
+                row[start..][..N].fill(value);
+            }
         }
     }
 

@@ -87,6 +87,15 @@ impl FrameMut<'_> {
         self.rows_at(channel as isize * channels.stride, dtype.bytes())
     }
 
+    /// Rows `strip` of every plane. Panics unless the frame has `C` planes.
+    pub fn planes<const C: usize>(&mut self, strip: Range<usize>) -> [RowsMut<'_>; C] {
+        // Planes share no element, so all may be lent at once.
+        std::array::from_fn(|channel| RowsMut {
+            memory: PhantomData,
+            ..self.plane(channel).strip(strip.clone())
+        })
+    }
+
     fn rows_at(&mut self, offset: isize, pixel_bytes: usize) -> RowsMut<'_> {
         let Geometry { rows, columns, .. } = *self.geometry;
         let (origin, len) = (self.origin.wrapping_offset(offset), columns.len * pixel_bytes);

@@ -11,13 +11,22 @@ pub fn to_float(backend: Backend, rows: Rows, out: RowsMut) {
                 out,
                 #[inline(always)]
                 |row, out| {
-                    for (out, &value) in out.as_chunks_mut().0.iter_mut().zip(row) {
-                        *out = over_255(value).to_ne_bytes();
-                    }
+                    // Long rows start with a few floats, after which no store spans two cache lines.
+                    let to_line = out.as_ptr().addr().wrapping_neg() % 64;
+                    let head = if row.len() < 256 { 0 } else { to_line / 4 };
+                    convert(&row[..head], out);
+                    convert(&row[head..], &mut out[4 * head..]);
                 },
             )
         },
     );
+}
+
+#[inline(always)]
+fn convert(row: &[u8], out: &mut [u8]) {
+    for (out, &value) in out.as_chunks_mut().0.iter_mut().zip(row) {
+        *out = over_255(value).to_ne_bytes();
+    }
 }
 
 /// Equal to dividing by 255, and faster. One multiply by 1/255 would change 126 of the 256

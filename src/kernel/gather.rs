@@ -9,6 +9,7 @@ const STRIP_BYTES: usize = 16 << 10;
 
 /// The kernel that copies `piece` bytes from each of `offsets`, in rows of `row_bytes`.
 pub fn gather(backend: Backend, offsets: Vec<usize>, piece: usize, row_bytes: usize) -> RowKernel {
+    let backend = backend.for_spacing(row_bytes / offsets.len());
     let shuffled =
         dispatch!(backend, simd => vectorised(simd, &offsets, piece, row_bytes), portable => None);
     shuffled.unwrap_or_else(|| match piece {
@@ -62,14 +63,7 @@ fn vectorised<S: Simd>(
     windows.sort_unstable();
     windows.dedup();
     // One plain copy of 2, 4 or 8 bytes does more than one of a single byte.
-    // Other sizes take two copies, which one load still beats unless it spans two cache lines.
-    let most_in_eight = match piece {
-        1 => 4,
-        _ if piece.is_power_of_two() => 3,
-        _ if S::WINDOW == 64 => 6,
-        _ => 8,
-    };
-    if windows.len() > pieces * most_in_eight / 8 {
+    if piece.is_power_of_two() && windows.len() > pieces * if piece == 1 { 4 } else { 3 } / 8 {
         return None;
     }
     let format = Format { sample_bytes: 1, tap_bytes: 1, taps_per_lane: 1 };

@@ -4,8 +4,14 @@ use super::RowKernel;
 use crate::frame::Rows;
 use crate::simd::Backend;
 
+/// More than this at once is a whole frame, which comes from beyond the first-level cache.
+const LARGE_BYTES: usize = 64 << 10;
+
 pub fn max(backend: Backend) -> RowKernel<2> {
+    let narrow = backend.narrow();
     Box::new(move |sources, out| {
+        let is_large = sources[0].count() * sources[0].row_bytes() > LARGE_BYTES;
+        let backend = if is_large { narrow } else { backend };
         backend.run(
             #[inline(always)]
             || {

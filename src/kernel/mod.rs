@@ -5,6 +5,7 @@ mod gather;
 mod gray;
 mod lookup;
 mod max;
+mod split;
 
 pub(crate) use float::{over_255, to_float};
 pub(crate) use gather::gather;
@@ -13,6 +14,7 @@ pub use gray::{Formula, Order};
 pub use lookup::Table;
 pub(crate) use lookup::lookup;
 pub(crate) use max::max;
+pub(crate) use split::split;
 
 use crate::frame::{Rows, RowsMut};
 

@@ -1,9 +1,12 @@
 //! The end of a plan: putting packed rows into the output's dtype and layout.
 
 use super::stage::{Context, Source, Stage, strip_rows};
-use crate::frame::{FrameMut, Geometry, Rows, RowsMut, Scratch, strips};
+use crate::frame::{Dtype, FrameMut, Geometry, Rows, RowsMut, Scratch, strips};
 use crate::kernel::{self, RowKernel};
 use crate::simd::Backend;
+
+/// On shorter rows, `kernel::split` would spend its time in the loop's scalar tail.
+const MIN_SPLIT_WIDTH: usize = 128;
 
 pub enum Sink {
     /// The last stage writes straight into the output.
@@ -26,6 +29,8 @@ enum Placement {
     Packed,
     /// The kernel picks the first channel out of a row.
     Planes(RowKernel),
+    /// Planes of bytes, all made in one pass.
+    FourPlanes,
     Scattered,
 }
 
@@ -46,6 +51,11 @@ impl Sink {
         let row_bytes = out.columns.len * pixel_bytes;
         let placement = if out.has_packed_rows() {
             Placement::Packed
+        } else if out.has_planes()
+            && (out.dtype, out.channels.len) == (Dtype::U8, 4)
+            && out.columns.len >= MIN_SPLIT_WIDTH
+        {
+            Placement::FourPlanes
         } else if out.has_planes() {
             let offsets = (0..row_bytes).step_by(pixel_bytes).collect();
             Placement::Planes(kernel::gather(
@@ -98,6 +108,7 @@ impl Converter {
                     kernel::to_float(backend, rows, out.packed_rows().strip(strip))
                 }
                 Placement::Packed => rows.copy_into(out.packed_rows().strip(strip)),
+                Placement::FourPlanes => kernel::split(backend, rows, out.planes(strip)),
                 Placement::Planes(pick) => {
                     for channel in 0..channels {
                         let span = row_bytes - (channels - 1) * self.sample_bytes;

@@ -183,9 +183,6 @@ pub struct Pad {
     pub row_bytes: usize,
 }
 
-/// For shorter rows, one fill of a whole strip is quicker than two small fills of each row.
-const SHORT_ROW_BYTES: usize = 512;
-
 impl Stage for Pad {
     fn write(&mut self, context: &Context, rows: Range<usize>, mut out: RowsMut) {
         let [start, end] = [self.rows.start, self.rows.end].map(|y| y.clamp(rows.start, rows.end));
@@ -198,14 +195,9 @@ impl Stage for Pad {
             } else {
                 for (strip, place) in strips(inner, strip_rows(self.row_bytes)) {
                     let (mut out, Range { start, end }) = (out.strip(place), self.bytes.clone());
-                    if end - start < SHORT_ROW_BYTES {
-                        out.fill(self.value);
-                    }
                     self.inner.write(context, strip, out.columns(start, end - start));
-                    if end - start >= SHORT_ROW_BYTES {
-                        out.columns(0, start).fill(self.value);
-                        out.columns(end, self.row_bytes - end).fill(self.value);
-                    }
+                    out.columns(0, start).fill(self.value);
+                    out.columns(end, self.row_bytes - end).fill(self.value);
                 }
             }
         }

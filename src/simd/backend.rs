@@ -82,6 +82,21 @@ impl Backend {
         }
     }
 
+    /// AVX2 in place of AVX-512, for kernels that only wait for memory: most loads of 64 bytes
+    /// span two cache lines.
+    pub(crate) fn narrow(self) -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if let (Self::Avx512(_), Some(avx2)) = (self, Avx2::detect()) {
+            return Self::Avx2(avx2);
+        }
+        self
+    }
+
+    /// The back end for gathering pixels that lie `bytes` apart. A wide window must hold several.
+    pub(crate) fn for_spacing(self, bytes: usize) -> Self {
+        if bytes < 20 { self } else { self.narrow() }
+    }
+
     pub(crate) fn vector_bytes(self) -> usize {
         fn bytes<S: Simd>(_: S) -> usize {
             S::BYTES

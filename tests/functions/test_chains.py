@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import framewarp as fw
 from tests.functions import oracles
-from tests.functions.arrays import noise
+from tests.functions.arrays import Arrangement, noise
 from tests.functions.chains import FUNCTIONS, STEPS, Call, calls
 from tests.functions.oracles import assert_same
 
@@ -127,6 +127,38 @@ def test_one_odd_byte_among_equal_rows_is_never_skipped(steps):
     for inputs in [[plain, odd], [odd, plain]] if "max_pool" in dict(steps) else [[odd]]:
         call = Call(steps, inputs, "HWC", seed=0)
         assert_same(call.fused(), call.expected())
+
+
+@pytest.mark.parametrize("width", [127, 128, 161, 700])
+@pytest.mark.parametrize("channels", [3, 4])
+def test_wide_frames_to_planes(width, channels):
+    """Long rows have paths of their own, which the drawn frames are too small to reach."""
+    frames = noise((2, 40, width, channels))
+    planes = frames.transpose(0, 3, 1, 2)
+    to_planes = fw.Pipeline().channels_first()
+    assert_same(to_planes(frames), planes)
+    assert_same(to_planes.to_float()(frames), planes / np.float32(255))
+
+    flipped_with_gaps = Arrangement((0, 2, 1, 3), (1, -1, -2, 1), (0, 1, 0, 3))
+    whole, out = flipped_with_gaps.allocate(planes.shape, np.uint8)
+    assert_same(to_planes(frames, out=out), planes)
+    out[...] = 0xA5
+    assert (whole == 0xA5).all()
+
+
+@pytest.mark.parametrize("offset", range(16))
+def test_long_rows_of_floats_at_every_alignment(offset):
+    frame, memory = noise((1, 300)), np.full(320, -1, np.float32)
+    out = memory[offset : offset + 300].reshape(1, 300)
+    assert_same(fw.to_float(frame, out=out), frame / np.float32(255))
+    assert (memory == -1).sum() == 20
+
+
+@pytest.mark.parametrize("margin", [1, 3, 4, 5, 15, 16, 17, 63, 64, 65])
+def test_side_margins_of_every_length(margin):
+    frame = noise((5, 9))
+    wanted = np.pad(frame, ((0, 0), (margin, margin)), constant_values=37)
+    assert_same(fw.pad(frame, left=margin, right=margin, value=37), wanted)
 
 
 @pytest.mark.parametrize("shape", [(), (128,), (20_000, 5), (3, 0), (4, 20, 30)])
