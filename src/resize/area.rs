@@ -26,6 +26,33 @@ fn across(
     sums
 }
 
+/// The same for a whole pixel of four channels, which the compiler makes one vector.
+#[inline(always)]
+fn across_four(rows: [&[u8]; HELD_ROWS], taps: &[Tap<f32>]) -> [[f32; 4]; HELD_ROWS] {
+    let mut sums = [[0.0; 4]; HELD_ROWS];
+    for tap in taps {
+        for (sums, row) in sums.iter_mut().zip(rows) {
+            for (sum, sample) in sums.iter_mut().zip(row.as_chunks::<4>().0[tap.index]) {
+                *sum += f32::from(sample) * tap.weight;
+            }
+        }
+    }
+    sums
+}
+
+/// Fills `out` with each output byte's sums across `rows`.
+fn sum_across(rows: [&[u8]; HELD_ROWS], grid: &Grid<f32>, out: &mut [[f32; HELD_ROWS]]) {
+    for (pixel, taps) in out.chunks_exact_mut(grid.channels).zip(grid.columns.iter()) {
+        let whole = (grid.channels == 4).then(|| across_four(rows, taps));
+        for (channel, sums) in pixel.iter_mut().enumerate() {
+            *sums = match &whole {
+                Some(whole) => std::array::from_fn(|y| whole[y][channel]),
+                None => across(rows, taps, grid.channels, channel),
+            };
+        }
+    }
+}
+
 /// Rounds to even: from 2^23 up a float32 has no fraction, and its low bits count units.
 #[inline(always)]
 fn to_byte(sum: f32) -> u8 {
@@ -80,7 +107,7 @@ struct Area {
 
 impl Resampler for Area {
     fn run(&mut self, source: &mut dyn RowSource, strip: Range<usize>, mut out: RowsMut) {
-        let Grid { rows, columns, channels, .. } = &self.grid;
+        let rows = &self.grid.rows;
         let (end, mut held) = (rows.sources(strip.clone()).end, 0..0);
         for y in strip.clone() {
             for tap in rows.of(y) {
@@ -88,12 +115,7 @@ impl Resampler for Area {
                     held = tap.index..end.min(tap.index + HELD_ROWS);
                     let fetched = source.rows(held.clone());
                     let fetched = std::array::from_fn(|i| fetched.row(i.min(held.len() - 1)));
-                    for (pixel, taps) in self.across.chunks_exact_mut(*channels).zip(columns.iter())
-                    {
-                        for (channel, sums) in pixel.iter_mut().enumerate() {
-                            *sums = across(fetched, taps, *channels, channel);
-                        }
-                    }
+                    sum_across(fetched, &self.grid, &mut self.across);
                 }
                 for (sum, across) in self.down.iter_mut().zip(&self.across) {
                     *sum += across[tap.index - held.start] * tap.weight;

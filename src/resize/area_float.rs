@@ -15,7 +15,7 @@ const HELD_ROWS: usize = 8;
 /// Plain loops serve where an output has so many taps that most lanes would be idle.
 pub fn plan<S: Simd>(simd: S, grid: Grid<f32>) -> Box<dyn Resampler> {
     let outputs = grid.columns.outputs() * grid.channels;
-    let sparse = outputs < S::BYTES / 2 || grid.channels == 1 && grid.columns.longest() > S::WINDOW;
+    let sparse = outputs < S::BYTES / 2 || grid.columns.longest() > S::WINDOW;
     if sparse { area::plan(grid) } else { Box::new(FloatArea::new(simd, grid)) }
 }
 
