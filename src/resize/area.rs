@@ -55,7 +55,7 @@ fn sum_across(rows: [&[u8]; HELD_ROWS], grid: &Grid<f32>, out: &mut [[f32; HELD_
 
 /// Rounds to even: from 2^23 up a float32 has no fraction, and its low bits count units.
 #[inline(always)]
-fn to_byte(sum: f32) -> u8 {
+pub fn to_byte(sum: f32) -> u8 {
     ((sum + 8_388_608.0).to_bits() & 0xffff).min(255) as u8
 }
 

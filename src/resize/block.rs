@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use super::area_u16::{self, Quotient};
-use super::sum_down::MAX_ROW_WEIGHT;
 use super::taps::Grid;
-use super::{Resampler, RowSource, area_u32, halve};
-use crate::frame::RowsMut;
+use super::{Resampler, RowSource, area, area_u32, halve};
+use crate::frame::{RowsMut, strips};
 use crate::simd::{Backend, Simd, dispatch};
 
 #[derive(Clone, Copy)]
@@ -26,22 +25,22 @@ impl Block {
     }
 
     #[inline(always)]
-    fn mean(self, sum: i32) -> u8 {
+    pub fn mean(self, sum: i32) -> u8 {
         match self {
             Self::Quarter => ((sum + 2) >> 2) as u8,
-            Self::Other(reciprocal) => (sum as f32 * reciprocal).round_ties_even() as u8,
+            Self::Other(reciprocal) => area::to_byte(sum.max(0) as f32 * reciprocal),
         }
     }
 }
 
+/// For blocks of at most [`super::sum_down::MAX_ROW_WEIGHT`] rows.
 pub fn plan(backend: Backend, block: Block, grid: Grid<u16>) -> Box<dyn Resampler> {
-    let plain = |grid: Grid<u16>| {
-        Box::new(Blocks { backend, block, sums: vec![0; grid.source_bytes], grid })
-    };
-    if grid.rows.longest() > MAX_ROW_WEIGHT {
-        return plain(grid);
-    }
-    dispatch!(backend, simd => vectorised(simd, block, grid), portable => plain(grid))
+    dispatch!(backend, simd => vectorised(simd, block, grid), portable => plain(backend, block, grid))
+}
+
+/// For blocks of any size, and rows of any length.
+pub fn plain(backend: Backend, block: Block, grid: Grid<u16>) -> Box<dyn Resampler> {
+    Box::new(Blocks { backend, block, sums: vec![0; grid.source_bytes], grid })
 }
 
 fn vectorised<S: Simd>(simd: S, block: Block, grid: Grid<u16>) -> Box<dyn Resampler> {
@@ -67,11 +66,12 @@ impl Blocks {
         let Grid { rows, columns, channels, .. } = &self.grid;
         for y in strip.clone() {
             self.sums.fill(0);
-            for tap in rows.of(y) {
-                for (sum, &value) in
-                    self.sums.iter_mut().zip(source.rows(tap.index..tap.index + 1).row(0))
-                {
-                    *sum += i32::from(value);
+            for (sources, _) in strips(rows.sources(y..y + 1), source.strip_rows()) {
+                let held = source.rows(sources);
+                for row in 0..held.count() {
+                    for (sum, &value) in self.sums.iter_mut().zip(held.row(row)) {
+                        *sum += i32::from(value);
+                    }
                 }
             }
             for (pixel, taps) in

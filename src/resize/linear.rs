@@ -12,7 +12,6 @@ use crate::simd::{Backend, Simd, dispatch};
 const STRIP_BYTES: usize = 12 << 10;
 
 pub fn plan(backend: Backend, grid: Grid<u16>) -> Box<dyn Resampler> {
-    let backend = backend.for_spacing(grid.source_bytes / grid.columns.outputs());
     dispatch!(backend, simd => Box::new(Vectorised::new(simd, grid)), portable => Box::new(Portable(grid)))
 }
 

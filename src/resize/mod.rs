@@ -7,6 +7,7 @@ mod area_u16;
 mod area_u32;
 mod block;
 mod doubts;
+mod few_blocks;
 mod fractions;
 mod halve;
 mod integer;
@@ -96,9 +97,17 @@ pub(crate) struct Resize {
 pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
     let [y, x] = [0, 1].map(|axis| Scale::new(request.from[axis], request.to[axis]));
     let factors = y.whole_factor().zip(x.whole_factor());
-    let min_row_bytes = if request.method == Method::Nearest { 1 } else { backend.vector_bytes() };
+    let Request { columns, channels, .. } = *request;
+    let narrow = backend.narrow();
+    let backend = if columns.len() * channels <= narrow.vector_bytes() {
+        narrow
+    } else {
+        backend.for_spacing(request.from[1] * channels / request.to[1])
+    };
+    let vector_bytes = backend.vector_bytes();
     macro_rules! resize {
-        ($row_taps:expr, $column_taps:expr, $build:expr) => {{
+        ($min_row_bytes:expr, $row_taps:expr, $column_taps:expr, $build:expr) => {{
+            let min_row_bytes = $min_row_bytes;
             let (grid, source_rows, source_columns) =
                 Grid::new(request, min_row_bytes, $row_taps, $column_taps);
             Resize { resampler: $build(grid), source_rows, source_columns, min_row_bytes }
@@ -106,27 +115,34 @@ pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
     }
     match (request.method, factors) {
         (Method::Nearest, _) => {
-            resize!(|d| y.nearest(d), |d| x.nearest(d), |grid| nearest::plan(backend, grid))
+            resize!(1, |d| y.nearest(d), |d| x.nearest(d), |grid| nearest::plan(backend, grid))
         }
         (Method::Area, Some((tall, wide))) | (Method::Linear, Some((tall @ 2, wide @ 2))) => {
             let block = block::Block::new(tall, wide, request.frame_channels);
-            resize!(|d| taps::block(tall, d), |d| taps::block(wide, d), |grid| block::plan(
-                backend, block, grid
-            ))
+            let (down, across) = (|d| taps::block(tall, d), |d| taps::block(wide, d));
+            if few_blocks::suits([tall, wide], columns.len(), channels) {
+                resize!(1, down, across, |grid| few_blocks::plan(block, grid))
+            } else if tall > sum_down::MAX_ROW_WEIGHT {
+                resize!(1, down, across, |grid| block::plain(backend, block, grid))
+            } else {
+                resize!(vector_bytes, down, across, |grid| block::plan(backend, block, grid))
+            }
         }
         (Method::Area, None) if !y.grows() && !x.grows() => {
-            resize!(|d| y.area(d), |d| x.area(d), |grid| dispatch!(
+            resize!(vector_bytes, |d| y.area(d), |d| x.area(d), |grid| dispatch!(
                 backend,
                 simd => fractions::plan(simd, grid, [y.denominator(), x.denominator()]),
                 portable => area::plan(grid),
             ))
         }
         (Method::Area, None) => resize!(
+            vector_bytes,
             |d| y.two_taps(y.growing_area_position(d)),
             |d| x.two_taps(x.snap_to_border(x.growing_area_position(d))),
             |grid| linear::plan(backend, grid)
         ),
         (Method::Linear, _) => resize!(
+            vector_bytes,
             |d| y.two_taps(y.linear_position(d)),
             |d| x.two_taps(x.snap_to_border(x.linear_position(d))),
             |grid| linear::plan(backend, grid)

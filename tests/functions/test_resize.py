@@ -79,6 +79,19 @@ def test_linear_and_nearest(data, axis, method):
     check_drawn(data, axis, axis, method)
 
 
+@needs_x86
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("block", [(1, 2), (2, 2), (1, 16), (2, 130), (32, 17), (129, 3)], ids=str)
+def test_whole_factors_to_a_few_columns(block, channels):
+    for width in 1, 2, 4, 8, 9, 32, 33:
+        shape, size = (40 * block[0], width * block[1], channels), (40, width)
+        check(tie_heavy(shape, size), size)
+        check(noise(shape)[:, ::-1], size)
+        cropped = fw.Pipeline().resize(size).crop(3, 0, 30, width).downsample(2)
+        wanted = oracles.opencv_resize(noise(shape), size, "area")[3:33:2, ::2]
+        assert_same(cropped(noise(shape), layout="HWC"), wanted)
+
+
 def test_tie_heavy_images_are_rich_in_ties():
     for seed in range(6):
         frame = tie_heavy((210, 160, 1), (84, 84), seed)[..., 0].astype(np.int64)
