@@ -10,6 +10,7 @@ use super::{Held, Resampler, RowSource};
 use crate::frame::{Rows, RowsMut};
 
 const MAX_OUTPUTS: usize = 32;
+const GROUP: usize = 16;
 
 /// The vectorised resize sums down first, so the taller the blocks, the fewer lanes it needs to
 /// win. Wide blocks favour the loop here, above all in gray, where the compiler vectorises it.
@@ -71,20 +72,24 @@ impl<const CHANNELS: usize> Resampler for FewBlocks<CHANNELS> {
 }
 
 #[inline(always)]
-fn add_pixels<const CHANNELS: usize>(total: &mut [i32; CHANNELS], pixels: &[[u8; CHANNELS]]) {
-    if CHANNELS == 2 {
-        // Two sums at once fill no vector, but one over every other byte does.
-        for (channel, total) in total.iter_mut().enumerate() {
-            *total =
-                pixels.iter().fold(*total, |sum, pixel| sum.wrapping_add(pixel[channel].into()));
+fn add_pixels<const CHANNELS: usize>(total: &mut [i32; CHANNELS], mut pixels: &[[u8; CHANNELS]]) {
+    // One pixel of two or three channels fills no vector, but a group of them does.
+    if matches!(CHANNELS, 2 | 3) && pixels.len() >= 2 * GROUP {
+        let (groups, mut lanes) = (pixels.as_chunks::<GROUP>(), [[0; CHANNELS]; GROUP]);
+        for group in groups.0 {
+            add(lanes.as_flattened_mut(), group.as_flattened());
         }
-        return;
+        lanes.iter().for_each(|lane| add(total, lane));
+        pixels = groups.1;
     }
     let mut sums = *total;
-    for pixel in pixels {
-        for (sum, &value) in sums.iter_mut().zip(pixel) {
-            *sum = sum.wrapping_add(value.into());
-        }
-    }
+    pixels.iter().for_each(|pixel| add(&mut sums, pixel));
     *total = sums;
+}
+
+#[inline(always)]
+fn add<T: Copy + Into<i32>>(sums: &mut [i32], values: &[T]) {
+    for (sum, &value) in sums.iter_mut().zip(values) {
+        *sum += value.into();
+    }
 }

@@ -20,6 +20,7 @@ use std::ops::Range;
 
 use crate::frame::{RowNumbers, Rows, RowsMut};
 use crate::simd::{Backend, dispatch};
+use sum_down::MAX_ROW_WEIGHT;
 use taps::{Grid, Scale};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -98,8 +99,8 @@ pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
     let [y, x] = [0, 1].map(|axis| Scale::new(request.from[axis], request.to[axis]));
     let factors = y.whole_factor().zip(x.whole_factor());
     let Request { columns, channels, .. } = *request;
-    let narrow = backend.narrow();
-    let backend = if columns.len() * channels <= narrow.vector_bytes() {
+    let (output_bytes, narrow) = (columns.len() * channels, backend.narrow());
+    let backend = if output_bytes <= narrow.vector_bytes() {
         narrow
     } else {
         backend.for_spacing(request.from[1] * channels / request.to[1])
@@ -122,14 +123,19 @@ pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
             let (down, across) = (|d| taps::block(tall, d), |d| taps::block(wide, d));
             if few_blocks::suits([tall, wide], columns.len(), channels) {
                 resize!(1, down, across, |grid| few_blocks::plan(block, grid))
-            } else if tall > sum_down::MAX_ROW_WEIGHT {
+            } else if tall > MAX_ROW_WEIGHT {
                 resize!(1, down, across, |grid| block::plain(backend, block, grid))
             } else {
                 resize!(vector_bytes, down, across, |grid| block::plan(backend, block, grid))
             }
         }
         (Method::Area, None) if !y.grows() && !x.grows() => {
-            resize!(vector_bytes, |d| y.area(d), |d| x.area(d), |grid| dispatch!(
+            let (down, across) = (|d| y.area(d), |d| x.area(d));
+            // Plain loops would be chosen for so few floats anyway, and they need no padding.
+            if output_bytes < vector_bytes / 2 && y.denominator() > MAX_ROW_WEIGHT {
+                return resize!(1, down, across, area::plan);
+            }
+            resize!(vector_bytes, down, across, |grid| dispatch!(
                 backend,
                 simd => fractions::plan(simd, grid, [y.denominator(), x.denominator()]),
                 portable => area::plan(grid),
