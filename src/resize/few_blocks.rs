@@ -8,8 +8,10 @@ use super::block::Block;
 use super::taps::Grid;
 use super::{Held, Resampler, RowSource};
 use crate::frame::{Rows, RowsMut};
+use crate::simd::Backend;
 
 const MAX_OUTPUTS: usize = 32;
+/// Pixels that are added at once.
 const GROUP: usize = 16;
 
 /// The vectorised resize sums down first, so the taller the blocks, the fewer lanes it needs to
@@ -17,22 +19,23 @@ const GROUP: usize = 16;
 pub fn suits([tall, wide]: [usize; 2], outputs: usize, channels: usize) -> bool {
     let most = match (channels, wide) {
         (1, 16..) => MAX_OUTPUTS,
-        (_, 128..) => 16,
+        (1, 8..) | (_, 64..) => 16,
         _ => 8,
     };
     channels <= 4 && tall * outputs * channels <= most
 }
 
-pub fn plan(block: Block, grid: Grid<u16>) -> Box<dyn Resampler> {
+pub fn plan(backend: Backend, block: Block, grid: Grid<u16>) -> Box<dyn Resampler> {
     match grid.channels {
-        1 => FewBlocks::<1>::boxed(block, grid),
-        2 => FewBlocks::<2>::boxed(block, grid),
-        3 => FewBlocks::<3>::boxed(block, grid),
-        _ => FewBlocks::<4>::boxed(block, grid),
+        1 => FewBlocks::<1>::boxed(backend, block, grid),
+        2 => FewBlocks::<2>::boxed(backend, block, grid),
+        3 => FewBlocks::<3>::boxed(backend, block, grid),
+        _ => FewBlocks::<4>::boxed(backend, block, grid),
     }
 }
 
 struct FewBlocks<const CHANNELS: usize> {
+    backend: Backend,
     block: Block,
     grid: Grid<u16>,
     /// The first source pixel of each output.
@@ -40,14 +43,13 @@ struct FewBlocks<const CHANNELS: usize> {
 }
 
 impl<const CHANNELS: usize> FewBlocks<CHANNELS> {
-    fn boxed(block: Block, grid: Grid<u16>) -> Box<dyn Resampler> {
+    fn boxed(backend: Backend, block: Block, grid: Grid<u16>) -> Box<dyn Resampler> {
         let starts = grid.columns.iter().map(|taps| taps[0].index).collect();
-        Box::new(Self { block, grid, starts })
+        Box::new(Self { backend, block, grid, starts })
     }
-}
 
-impl<const CHANNELS: usize> Resampler for FewBlocks<CHANNELS> {
-    fn run(&mut self, source: &mut dyn RowSource, strip: Range<usize>, mut out: RowsMut) {
+    #[inline(always)]
+    fn resample(&self, source: &mut dyn RowSource, strip: Range<usize>, mut out: RowsMut) {
         let (rows, width) = (&self.grid.rows, self.grid.columns.of(0).len());
         let (end, step) = (rows.sources(strip.clone()).end, source.strip_rows());
         let mut totals = [[0_i32; CHANNELS]; MAX_OUTPUTS];
@@ -68,6 +70,15 @@ impl<const CHANNELS: usize> Resampler for FewBlocks<CHANNELS> {
                 *out = std::mem::replace(total, [0; CHANNELS]).map(|sum| self.block.mean(sum));
             }
         }
+    }
+}
+
+impl<const CHANNELS: usize> Resampler for FewBlocks<CHANNELS> {
+    fn run(&mut self, source: &mut dyn RowSource, strip: Range<usize>, out: RowsMut) {
+        self.backend.run(
+            #[inline(always)]
+            || self.resample(source, strip, out),
+        );
     }
 }
 

@@ -95,16 +95,24 @@ pub(crate) struct Resize {
     pub min_row_bytes: usize,
 }
 
+/// Wide vectors pay only if an output row fills them, and each holds the sources of several outputs.
+fn fitting(backend: Backend, request: &Request) -> Backend {
+    let Request { method, from, to, columns, channels, .. } = *request;
+    let (narrow, spacing) = (backend.narrow(), from[1] * channels / to[1]);
+    let is_short = columns.len() * channels <= narrow.vector_bytes();
+    // An area's sums are wider than bytes, so they spread sooner.
+    if is_short || method == Method::Area && spacing >= 16 {
+        narrow
+    } else {
+        backend.for_spacing(spacing)
+    }
+}
+
 pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
     let [y, x] = [0, 1].map(|axis| Scale::new(request.from[axis], request.to[axis]));
     let factors = y.whole_factor().zip(x.whole_factor());
     let Request { columns, channels, .. } = *request;
-    let (output_bytes, narrow) = (columns.len() * channels, backend.narrow());
-    let backend = if output_bytes <= narrow.vector_bytes() {
-        narrow
-    } else {
-        backend.for_spacing(request.from[1] * channels / request.to[1])
-    };
+    let backend = fitting(backend, request);
     let vector_bytes = backend.vector_bytes();
     macro_rules! resize {
         ($min_row_bytes:expr, $row_taps:expr, $column_taps:expr, $build:expr) => {{
@@ -122,7 +130,7 @@ pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
             let block = block::Block::new(tall, wide, request.frame_channels);
             let (down, across) = (|d| taps::block(tall, d), |d| taps::block(wide, d));
             if few_blocks::suits([tall, wide], columns.len(), channels) {
-                resize!(1, down, across, |grid| few_blocks::plan(block, grid))
+                resize!(1, down, across, |grid| few_blocks::plan(backend, block, grid))
             } else if tall > MAX_ROW_WEIGHT {
                 resize!(1, down, across, |grid| block::plain(backend, block, grid))
             } else {
@@ -132,7 +140,7 @@ pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
         (Method::Area, None) if !y.grows() && !x.grows() => {
             let (down, across) = (|d| y.area(d), |d| x.area(d));
             // Plain loops would be chosen for so few floats anyway, and they need no padding.
-            if output_bytes < vector_bytes / 2 && y.denominator() > MAX_ROW_WEIGHT {
+            if columns.len() * channels < vector_bytes / 2 && y.denominator() > MAX_ROW_WEIGHT {
                 return resize!(1, down, across, area::plan);
             }
             resize!(vector_bytes, down, across, |grid| dispatch!(
