@@ -1,6 +1,11 @@
 """Hypothesis runs seeded and quick. `pytest --hypothesis-profile=long` searches far longer."""
 
+import os
+
 from hypothesis import HealthCheck, settings
+
+# Or pygame swallows SIGTERM, also in each process that a later test forks and must end.
+os.environ["SDL_NO_SIGNAL_HANDLERS"] = "1"
 
 _COMMON = {
     "deadline": None,
