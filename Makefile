@@ -47,10 +47,11 @@ bench: build $(VENV)/.group-bench
 ray-example: build $(VENV)/.group-ray
 	examples/ray_offline.sh "$(bin)/python" examples/ray_rollouts.py
 
+# At some 40 cases a second, inputs would never grow long enough to spell strides or long chains.
 fuzz:
 	cargo fuzz --version || cargo install --locked cargo-fuzz
 	for target in $$(cargo fuzz list); do \
-		cargo +nightly fuzz run $$target -- -max_total_time=$(FUZZ_SECONDS) || exit; \
+		cargo +nightly fuzz run $$target -- -len_control=0 -max_len=256 -max_total_time=$(FUZZ_SECONDS) || exit; \
 	done
 
 valgrind:
