@@ -41,17 +41,17 @@ pub fn terms<S: Simd>(
 ) -> impl Iterator<Item = Term<S>> {
     let Format { sample_bytes, tap_bytes, taps_per_lane } = format;
     let (lanes, per_window) = (S::BYTES / format.lane_bytes(), S::WINDOW / format.lane_bytes());
-    let tap = move |lane, k| tap(lane, k).map(|(index, weight)| (index * sample_bytes, weight));
+    // A lane that is done points past every window, so no search needs to tell it apart.
+    let tap = move |lane, k| {
+        tap(lane, k).map_or((usize::MAX, 0), |(index, weight)| (index * sample_bytes, weight))
+    };
     // Each lane's next tap, after how many it has had.
-    let mut pending = [(0, None); MAX_BYTES];
+    let mut pending = [(0, (0, 0)); MAX_BYTES];
     (0..lanes).for_each(|lane| pending[lane].1 = tap(lane, 0));
     std::iter::from_fn(move || {
         let mut lowest = [usize::MAX; 2];
         for (lowest, lanes) in lowest.iter_mut().zip(pending[..lanes].chunks(per_window)) {
-            *lowest = lanes
-                .iter()
-                .filter_map(|&(_, tap)| tap)
-                .fold(usize::MAX, |low, (at, _)| low.min(at));
+            *lowest = lanes.iter().fold(usize::MAX, |low, &(_, (at, _))| low.min(at));
         }
         if lowest == [usize::MAX; 2] {
             return None;
@@ -67,9 +67,10 @@ pub fn terms<S: Simd>(
         for (lane, (taken, next)) in pending[..lanes].iter_mut().enumerate() {
             let start = starts[usize::from(lane >= per_window)];
             for slot in 0..taps_per_lane {
-                let reachable =
-                    |&(at, _): &_| (start..=start + S::WINDOW - sample_bytes).contains(&at);
-                let Some((at, weight)) = next.filter(reachable) else { break };
+                let (at, weight) = *next;
+                if !(start..=start + S::WINDOW - sample_bytes).contains(&at) {
+                    break;
+                }
                 let place = lane * format.lane_bytes() + slot * tap_bytes;
                 (0..sample_bytes).for_each(|i| picks[place + i] = (at - start + i) as u8);
                 (0..tap_bytes).for_each(|i| weights[place + i] = (weight >> (8 * i)) as u8);
