@@ -16,6 +16,7 @@ import psutil
 import pytest
 
 from framewarp.vector import ParallelVectorEnv
+from framewarp.vector._channel import Channel
 from tests.vector.envs import Toy, hang, throw, toy_with
 from tests.vector.oracle import QUICKEST, START_METHODS, assert_same, parallel
 
@@ -133,6 +134,21 @@ def test_workers_outlive_a_ctrl_c_that_the_caller_handles(start):
     caller.await_ready("trying")
     caller.press_ctrl_c()
     assert caller.finish() == ("(0, 1, 2)\n", "")
+
+
+@pytest.mark.parametrize("cut", ["send", "receive"])
+def test_envs_are_closed_after_ctrl_c_in_the_middle_of_a_message(cut, monkeypatch, tmp_path):
+    def close_slowly(index):
+        time.sleep(0.2)
+        (tmp_path / str(index)).touch()
+
+    env_fns = [partial(toy_with, 0), partial(toy_with, 1, on_close=partial(close_slowly, 1))]
+    with parallel(env_fns) as envs:
+        envs.reset()
+        monkeypatch.setattr(Channel, cut, lambda *_: throw(KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            envs.step(ACTIONS[:2])
+    assert (tmp_path / "1").exists()
 
 
 def test_an_interrupted_step_can_be_followed_by_a_reset():

@@ -152,7 +152,9 @@ class Pool:
 
     @staticmethod
     def _stop(worker: Worker, deadline: float) -> None:
-        worker.stop(0 if worker.owes_reply else _time_left(deadline, GRACE_SECONDS))
+        # One whose message was cut short is not stuck: it closes its envs when the pipe ends.
+        stuck = worker.owes_reply and not worker.fault
+        worker.stop(0 if stuck else _time_left(deadline, GRACE_SECONDS))
 
     def _await_replies(self, workers: list[Worker], deadline: float) -> None:
         late: dict[Any, Worker] = {}
