@@ -58,8 +58,9 @@ valgrind:
 	cargo test --tests --config 'target."cfg(unix)".runner = "valgrind --quiet --error-exitcode=1"'
 
 # Zig links against glibc 2.17, the oldest that Rust supports, whatever this machine has.
+# Its own unwinder would crash when Python ends a daemon thread, so we link the system's.
 ifeq ($(shell uname),Linux)
-wheel_options := --zig --compatibility manylinux2014
+wheel_options := --zig --compatibility manylinux2014 -- -C link-arg=$$(cc -print-file-name=libgcc_s.so.1)
 endif
 
 wheel: $(VENV)/.group-release

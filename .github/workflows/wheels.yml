@@ -19,10 +19,11 @@ jobs:
       fail-fast: false
       matrix:
         include:
+          # The Makefile gives the reasons for these options.
           - os: ubuntu-24.04
-            options: --zig --compatibility manylinux2014
+            options: --zig --compatibility manylinux2014 -- -C link-arg="$(cc -print-file-name=libgcc_s.so.1)"
           - os: ubuntu-24.04-arm
-            options: --zig --compatibility manylinux2014
+            options: --zig --compatibility manylinux2014 -- -C link-arg="$(cc -print-file-name=libgcc_s.so.1)"
           - os: macos-15
           - os: windows-2025
     runs-on: ${{ matrix.os }}

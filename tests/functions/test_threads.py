@@ -131,6 +131,24 @@ def test_no_thread_is_started_unless_asked_for():
     """)
 
 
+def test_python_may_exit_while_daemon_threads_are_inside_a_call():
+    """Python ends such a thread by unwinding it through our frames, so the linking matters."""
+    run_python("""
+        import threading, time
+        import numpy as np
+        import framewarp as fw
+
+        def keep_busy():
+            while True:
+                fw.resize(batch, (84, 84))
+
+        batch = np.zeros((64, 210, 160, 3), np.uint8)
+        for _ in range(2):
+            threading.Thread(target=keep_busy, daemon=True).start()
+        time.sleep(0.05)
+    """)
+
+
 FORK = """
     import os, signal, threading
     import numpy as np
