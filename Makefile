@@ -54,8 +54,10 @@ fuzz:
 		cargo +nightly fuzz run $$target -- -len_control=0 -max_len=256 -max_total_time=$(FUZZ_SECONDS) || exit; \
 	done
 
+# Unoptimised: valgrind takes the optimiser's speculative branches in safe code for faults.
 valgrind:
-	cargo test --tests --config 'target."cfg(unix)".runner = "valgrind --quiet --error-exitcode=1"'
+	PROPTEST_CASES=32 cargo test --tests --config profile.dev.opt-level=0 \
+		--config 'target."cfg(unix)".runner = "valgrind --quiet --error-exitcode=1"'
 
 # Zig links against glibc 2.17, the oldest that Rust supports, whatever this machine has.
 # Its own unwinder would crash when Python ends a daemon thread, so we link the system's.
