@@ -138,17 +138,17 @@ def test_workers_outlive_a_ctrl_c_that_the_caller_handles(start):
 
 @pytest.mark.parametrize("cut", ["send", "receive"])
 def test_envs_are_closed_after_ctrl_c_in_the_middle_of_a_message(cut, monkeypatch, tmp_path):
-    def close_slowly(index):
+    def close_slowly():
         time.sleep(0.2)
-        (tmp_path / str(index)).touch()
+        (tmp_path / "closed").touch()
 
-    env_fns = [partial(toy_with, 0), partial(toy_with, 1, on_close=partial(close_slowly, 1))]
+    env_fns = [partial(toy_with, 0), partial(toy_with, 1, on_close=close_slowly)]
     with parallel(env_fns) as envs:
         envs.reset()
         monkeypatch.setattr(Channel, cut, lambda *_: throw(KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             envs.step(ACTIONS[:2])
-    assert (tmp_path / "1").exists()
+    assert (tmp_path / "closed").exists()
 
 
 def test_an_interrupted_step_can_be_followed_by_a_reset():
