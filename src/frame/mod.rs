@@ -5,6 +5,7 @@
 
 mod array;
 mod batch;
+mod copy;
 mod layout;
 mod rows;
 mod view;

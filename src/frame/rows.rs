@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::slice;
 
 use super::MAX_SIDE;
+use super::copy::with_row_copier;
 
 /// Lets consecutive rows be addressed like chosen ones, so that kernels need no branch.
 static EVERY_ROW: [u16; MAX_SIDE] = {
@@ -50,8 +51,13 @@ pub struct Rows<'a> {
 impl<'a> Rows<'a> {
     /// `bytes` cut into rows of `len`.
     pub fn packed(bytes: &'a [u8], len: usize) -> Self {
-        let numbers = &EVERY_ROW[..bytes.len() / len];
-        Self { origin: bytes.as_ptr(), stride: len as isize, len, numbers }
+        Self::overlapping(bytes, len, 0)
+    }
+
+    /// `bytes` cut into rows of `stride`, each of which runs on for `padding` more.
+    pub fn overlapping(bytes: &'a [u8], stride: usize, padding: usize) -> Self {
+        let numbers = &EVERY_ROW[..bytes.len().saturating_sub(padding) / stride];
+        Self { origin: bytes.as_ptr(), stride: stride as isize, len: stride + padding, numbers }
     }
 
     #[inline(always)]
@@ -143,8 +149,16 @@ impl<'a> Rows<'a> {
         }
     }
 
-    pub fn copy_into(self, out: RowsMut) {
-        self.map_into(out, |row, out| out.copy_from_slice(row));
+    pub fn copy_into(self, mut out: RowsMut) {
+        if let (Some(bytes), Some(out)) = (self.joined(), out.joined()) {
+            return out.copy_from_slice(bytes);
+        }
+        assert_eq!(self.len, out.len);
+        with_row_copier!(self.len, copy => out.zip_each(
+            self.numbers,
+            #[inline(always)]
+            |y, out, _| copy(self.row(y), out),
+        ));
     }
 }
 
@@ -246,16 +260,23 @@ impl<'a> RowsMut<'a> {
         }
     }
 
-    /// Row `from`, and another row to copy it to.
-    #[inline(always)]
-    pub fn source_and_target(&mut self, from: usize, to: usize) -> (&[u8], &mut [u8]) {
-        assert!(from != to && from.max(to) < self.count);
-        let [source, target] =
-            [from, to].map(|y| self.origin.wrapping_offset(y as isize * self.stride));
-        // SAFETY: these are two different rows of ours.
-        unsafe {
-            (slice::from_raw_parts(source, self.len), slice::from_raw_parts_mut(target, self.len))
-        }
+    /// Spreads the top rows downward: row `y` becomes what row `sources[y] - first` was.
+    /// Sources never fall, and rise by at most 1.
+    pub fn spread(&mut self, sources: &[u16], first: usize) {
+        let (origin, stride, len) = (self.origin, self.stride, self.len);
+        let sources = &sources[..self.count];
+        with_row_copier!(len, copy => {
+            // From the bottom up, no row is overwritten before it is copied.
+            for (to, &source) in sources.iter().enumerate().rev() {
+                let from = usize::from(source).wrapping_sub(first);
+                if from >= to {
+                    break;
+                }
+                let [from, to] = [from, to].map(|y| origin.wrapping_offset(y as isize * stride));
+                // SAFETY: these are two different rows of ours.
+                unsafe { copy(slice::from_raw_parts(from, len), slice::from_raw_parts_mut(to, len)) }
+            }
+        });
     }
 }
 

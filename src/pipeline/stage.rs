@@ -69,14 +69,15 @@ pub enum Source {
 pub struct Buffer {
     stage: Box<dyn Stage>,
     row_bytes: usize,
-    padded_bytes: usize,
+    /// The rows are packed, so that they are written in one go. Each one's padding is what follows.
+    padding: usize,
     memory: Scratch,
     /// The frame and the rows that `memory` holds.
     held: (u64, Range<usize>),
 }
 
 impl Source {
-    /// Rows shorter than `min_row_bytes` come padded.
+    /// Rows shorter than `min_row_bytes` come padded, with arbitrary bytes.
     pub fn new(stage: Box<dyn Stage>, row_bytes: usize, min_row_bytes: usize) -> Self {
         match stage.as_input() {
             Some(input) if row_bytes >= min_row_bytes => Self::Borrowed(input.clone()),
@@ -85,11 +86,10 @@ impl Source {
     }
 
     pub fn buffered(stage: Box<dyn Stage>, row_bytes: usize, min_row_bytes: usize) -> Self {
-        let padded_bytes = row_bytes.max(min_row_bytes);
         Self::Buffered(Buffer {
             stage,
             row_bytes,
-            padded_bytes,
+            padding: min_row_bytes.saturating_sub(row_bytes),
             memory: Scratch::default(),
             held: (0, 0..0),
         })
@@ -98,7 +98,7 @@ impl Source {
     pub fn strip_rows(&self) -> usize {
         match self {
             Self::Borrowed(_) => MAX_SIDE,
-            Self::Buffered(buffer) => strip_rows(buffer.padded_bytes),
+            Self::Buffered(buffer) => strip_rows(buffer.row_bytes),
         }
     }
 
@@ -114,23 +114,19 @@ impl Source {
 impl Buffer {
     /// Rows shared with the previous strip are kept, so that no stage makes a row twice.
     fn rows(&mut self, context: &Context, rows: Range<usize>) -> Rows<'_> {
-        let (len, (serial, held)) = (self.padded_bytes, self.held.clone());
-        let memory = self.memory.bytes(rows.len().max(held.len()) * len);
+        let (len, (serial, held)) = (self.row_bytes, self.held.clone());
+        let memory = self.memory.bytes(rows.len().max(held.len()) * len + self.padding);
         let mut kept = 0;
         if serial == context.serial && held.contains(&rows.start) {
             kept = held.end - rows.start;
             memory.copy_within((rows.start - held.start) * len..held.len() * len, 0);
         }
         if kept < rows.len() {
-            let mut fresh = RowsMut::packed(&mut memory[kept * len..rows.len() * len], len);
-            self.stage.write(
-                context,
-                rows.start + kept..rows.end,
-                fresh.columns(0, self.row_bytes),
-            );
+            let fresh = RowsMut::packed(&mut memory[kept * len..rows.len() * len], len);
+            self.stage.write(context, rows.start + kept..rows.end, fresh);
         }
         self.held = (context.serial, rows.start..rows.start + rows.len().max(kept));
-        Rows::packed(&memory[..rows.len() * len], len)
+        Rows::overlapping(&memory[..rows.len() * len + self.padding], len, self.padding)
     }
 }
 

@@ -124,7 +124,9 @@ pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
     }
     match (request.method, factors) {
         (Method::Nearest, _) => {
-            resize!(1, |d| y.nearest(d), |d| x.nearest(d), |grid| nearest::plan(backend, grid))
+            // Padding a narrow source lets a long output row be shuffled.
+            let padded = if columns.len() * channels >= vector_bytes { vector_bytes } else { 1 };
+            resize!(padded, |d| y.nearest(d), |d| x.nearest(d), |grid| nearest::plan(backend, grid))
         }
         (Method::Area, Some((tall, wide))) | (Method::Linear, Some((tall @ 2, wide @ 2))) => {
             let block = block::Block::new(tall, wide, request.frame_channels);

@@ -15,11 +15,14 @@ pub fn plan(backend: Backend, grid: Grid<()>) -> Box<dyn Resampler> {
     let offsets = grid.columns.iter().map(|taps| taps[0].index * grid.channels).collect();
     let gather = kernel::gather(backend, offsets, grid.channels, grid.source_bytes);
     let strip_rows = (STRIP_BYTES / grid.output_bytes).clamp(8, MAX_SIDE);
-    Box::new(Nearest { rows: grid.rows, gather, strip_rows })
+    let source_rows = grid.rows.iter().map(|taps| taps[0].index as u16).collect();
+    Box::new(Nearest { rows: grid.rows, source_rows, gather, strip_rows })
 }
 
 struct Nearest {
     rows: Taps<()>,
+    /// The one tap of each of `rows`, quicker to go through.
+    source_rows: Vec<u16>,
     gather: RowKernel,
     strip_rows: usize,
 }
@@ -30,15 +33,7 @@ impl Resampler for Nearest {
         for (strip, sources) in self.rows.strips(wanted.clone(), most_sources) {
             let mut out = out.strip(strip.start - wanted.start..strip.end - wanted.start);
             (self.gather)([source.rows(sources.clone())], out.strip(0..sources.len()));
-            // Spreading from the bottom up overwrites no row that is still to be copied.
-            for y in (0..strip.len()).rev() {
-                let gathered = self.rows.of(strip.start + y)[0].index - sources.start;
-                if gathered == y {
-                    break;
-                }
-                let (row, target) = out.source_and_target(gathered, y);
-                target.copy_from_slice(row);
-            }
+            out.spread(&self.source_rows[strip], sources.start);
         }
     }
 }
