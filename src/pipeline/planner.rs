@@ -150,19 +150,19 @@ impl Planner<'_> {
             channels,
             frame_channels: before.channels,
         };
-        let resize::Resize { resampler, source_rows, source_columns, min_row_bytes } =
+        let resize::Resize { resampler, source_rows, source_columns, min_bytes } =
             resize::plan(self.backend, &request);
         let source_bytes = source_columns.len() * channels;
         let needed = Region { rows: source_rows, columns: Columns::run(source_columns) };
-        let source = Source::new(self.stage(at, input, needed), source_bytes, min_row_bytes);
+        let source = Source::new(self.stage(at, input, needed), source_bytes, min_bytes.source);
         let (stage, row_bytes) =
             (Box::new(Resize { source, resampler }), region.columns.count * channels);
-        if row_bytes >= min_row_bytes {
+        if row_bytes >= min_bytes.output {
             return stage;
         }
         let trim: RowKernel =
             Box::new(move |[rows], out| rows.columns(0, row_bytes).copy_into(out));
-        Box::new(Map { sources: [Source::buffered(stage, min_row_bytes, 0)], kernel: trim })
+        Box::new(Map { sources: [Source::buffered(stage, min_bytes.output, 0)], kernel: trim })
     }
 
     fn pad(

@@ -94,7 +94,7 @@ fn sum_pixel(
 }
 
 pub fn plan(grid: Grid<f32>) -> Box<dyn Resampler> {
-    let len = grid.output_bytes;
+    let len = grid.columns.outputs() * grid.channels;
     Box::new(Area { grid, across: vec![[0.0; HELD_ROWS]; len], down: vec![0.0; len] })
 }
 

@@ -4,18 +4,19 @@
 
 use std::ops::Range;
 
-use super::taps::Grid;
+use super::taps::{Grid, Tap};
 use super::{Resampler, RowSource, area};
 use crate::frame::{Rows, RowsMut};
 use crate::simd::{Format, Simd, Windows, block_starts};
 
-/// Source rows summed across together, so that each block's terms are fetched once for all.
-const HELD_ROWS: usize = 8;
+/// Source rows are summed across together, so that each block's terms are fetched once for all.
+/// Their sums take about this much of the first-level cache.
+const HELD_BYTES: usize = 8 << 10;
+/// With more taps across than this, so many lanes are idle that plain loops are quicker.
+const MAX_TAPS: usize = 64;
 
-/// Plain loops serve where an output has so many taps that most lanes would be idle.
 pub fn plan<S: Simd>(simd: S, grid: Grid<f32>) -> Box<dyn Resampler> {
-    let outputs = grid.columns.outputs() * grid.channels;
-    let sparse = outputs < S::BYTES / 2 || grid.columns.longest() > S::WINDOW;
+    let sparse = grid.columns.longest() > MAX_TAPS;
     if sparse { area::plan(grid) } else { Box::new(FloatArea::new(simd, grid)) }
 }
 
@@ -23,7 +24,8 @@ struct FloatArea<S: Simd> {
     simd: S,
     grid: Grid<f32>,
     windows: Windows<S, 4>,
-    /// The sums across each of the source rows in hand, block by block.
+    held_rows: usize,
+    /// For each block, the sums across each of the source rows in hand.
     across: Vec<[S::Vector; 4]>,
     /// The running sums down, for one output row.
     down: Vec<[S::Vector; 4]>,
@@ -41,25 +43,26 @@ impl<S: Simd> FloatArea<S> {
             tap,
         );
         let zeros = |rows| vec![[simd.splat_u32(0); 4]; rows * windows.block_count()];
-        Self { simd, grid, across: zeros(HELD_ROWS), down: zeros(1), windows }
+        let held_rows = (HELD_BYTES / (4 * grid.output_bytes)).max(8);
+        Self { simd, grid, held_rows, across: zeros(held_rows), down: zeros(1), windows }
     }
 
     #[inline(always)]
     fn resample(&mut self, source: &mut dyn RowSource, strip: Range<usize>, mut out: RowsMut) {
-        let (simd, blocks) = (self.simd, self.down.len());
+        let (simd, held_rows) = (self.simd, self.held_rows.min(source.strip_rows()));
         let (end, mut held) = (self.grid.rows.sources(strip.clone()).end, 0..0);
         for y in strip.clone() {
-            for tap in self.grid.rows.of(y) {
-                if !held.contains(&tap.index) {
-                    held = tap.index..end.min(tap.index + HELD_ROWS);
+            let mut taps = self.grid.rows.of(y);
+            while let Some(first) = taps.first() {
+                if !held.contains(&first.index) {
+                    held = first.index..end.min(first.index + held_rows);
                     sum_across(simd, &self.windows, source.rows(held.clone()), &mut self.across);
                 }
-                let (across, weight) =
-                    (&self.across[(tap.index - held.start) * blocks..], simd.splat_f32(tap.weight));
-                for (sum, &term) in
-                    self.down.as_flattened_mut().iter_mut().zip(across.as_flattened())
-                {
-                    *sum = simd.add_f32(*sum, simd.mul_f32(term, weight));
+                let in_hand;
+                (in_hand, taps) = taps.split_at(taps.len().min(held.end - first.index));
+                let columns = self.across.chunks_exact(self.held_rows);
+                for (sums, column) in self.down.iter_mut().zip(columns) {
+                    *sums = sum_down(simd, *sums, in_hand, &column[first.index - held.start..]);
                 }
             }
             let out = out.row(y - strip.start);
@@ -81,17 +84,38 @@ fn sum_across<S: Simd>(
     rows: Rows,
     across: &mut [[S::Vector; 4]],
 ) {
-    for (at, (_, block)) in windows.blocks().enumerate() {
-        for y in 0..rows.count() {
-            across[y * windows.block_count() + at] = block.fold(
-                rows.row(y),
-                #[inline(always)]
-                |sum, taps, weights| {
-                    simd.add_f32(sum, simd.mul_f32(simd.i32_to_f32(taps), weights))
-                },
-            );
+    let columns = across.chunks_exact_mut(across.len() / windows.block_count());
+    for ((_, block), column) in windows.blocks().zip(columns) {
+        rows.zip_each(
+            column,
+            #[inline(always)]
+            |row, sums| {
+                *sums = block.fold(
+                    row,
+                    #[inline(always)]
+                    |sum, taps, weights| {
+                        simd.add_f32(sum, simd.mul_f32(simd.i32_to_f32(taps), weights))
+                    },
+                );
+            },
+        );
+    }
+}
+
+/// Adds to `sums` each of `column`, weighed by its tap.
+#[inline(always)]
+fn sum_down<S: Simd>(
+    simd: S,
+    mut sums: [S::Vector; 4],
+    taps: &[Tap<f32>],
+    column: &[[S::Vector; 4]],
+) -> [S::Vector; 4] {
+    for (tap, across) in taps.iter().zip(column) {
+        for (sum, &term) in sums.iter_mut().zip(across) {
+            *sum = simd.add_f32(*sum, simd.mul_f32(term, simd.splat_f32(tap.weight)));
         }
     }
+    sums
 }
 
 impl<S: Simd> Resampler for FloatArea<S> {

@@ -25,7 +25,10 @@ pub fn plan<S: Simd>(simd: S, grid: Grid<f32>, denominators: [usize; 2]) -> Box<
     let error =
         (3 + (grid.rows.longest() + grid.columns.longest()).div_ceil(2)) as f32 * f32::EPSILON;
     match Quotient::new(divisor, error).filter(|_| area_u16::suits(&whole)) {
-        Some(quotient) => area_u16::plan(simd, whole, quotient, Some(grid)),
+        // A whole number over an odd divisor is never a half.
+        Some(quotient) => {
+            area_u16::plan(simd, whole, quotient, divisor.is_multiple_of(2).then_some(grid))
+        }
         None => area_u32::with_bounds(simd, whole, divisor, error, grid),
     }
 }

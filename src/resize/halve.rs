@@ -11,9 +11,14 @@ use crate::simd::{Format, Simd, Windows, for_blocks};
 /// Keeps a strip in the first-level cache while each block of the period passes over it.
 const STRIP_BYTES: usize = 16 << 10;
 
+/// After this many output bytes, pixels and vectors line up again.
+pub fn period(vector_bytes: usize, channels: usize) -> usize {
+    vector_bytes * if channels.is_power_of_two() { 1 } else { channels }
+}
+
 /// `None` if the rows are shorter than the period, or columns are skipped.
 pub fn plan<S: Simd>(simd: S, grid: &Grid<u16>) -> Option<Box<dyn Resampler>> {
-    let period = S::BYTES * if grid.channels.is_power_of_two() { 1 } else { grid.channels };
+    let period = period(S::BYTES, grid.channels);
     let row_bytes = grid.columns.outputs() * grid.channels;
     if row_bytes < period || grid.source_bytes != 2 * row_bytes {
         return None;
@@ -27,7 +32,6 @@ pub fn plan<S: Simd>(simd: S, grid: &Grid<u16>) -> Option<Box<dyn Resampler>> {
 struct Halve<S: Simd> {
     simd: S,
     windows: Windows<S, 2>,
-    /// After this many output bytes, pixels and vectors line up again.
     period: usize,
     strip_rows: usize,
 }

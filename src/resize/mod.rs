@@ -7,7 +7,7 @@ mod area_u16;
 mod area_u32;
 mod block;
 mod doubts;
-mod few_blocks;
+mod folded;
 mod fractions;
 mod halve;
 mod integer;
@@ -15,6 +15,8 @@ mod linear;
 mod nearest;
 mod sum_down;
 mod taps;
+mod thin_blocks;
+mod wide_blocks;
 
 use std::ops::Range;
 
@@ -91,15 +93,27 @@ pub(crate) struct Resize {
     /// The part of the source that the wanted outputs depend on.
     pub source_rows: RowNumbers,
     pub source_columns: Range<usize>,
-    /// Shorter rows, in or out, must be padded to this many bytes.
-    pub min_row_bytes: usize,
+    pub min_bytes: MinBytes,
+}
+
+/// Shorter rows must be padded to this many bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct MinBytes {
+    pub source: usize,
+    pub output: usize,
 }
 
 /// Wide vectors pay only if an output row fills them, and each holds the sources of several outputs.
 fn fitting(backend: Backend, request: &Request) -> Backend {
     let Request { method, from, to, columns, channels, .. } = *request;
     let (narrow, spacing) = (backend.narrow(), from[1] * channels / to[1]);
-    let is_short = columns.len() * channels <= narrow.vector_bytes();
+    let is_halved = method != Method::Nearest && from == to.map(|side| 2 * side);
+    let longest_short = if is_halved {
+        halve::period(backend.vector_bytes(), channels) - 1
+    } else {
+        narrow.vector_bytes()
+    };
+    let is_short = columns.len() * channels <= longest_short;
     // An area's sums are wider than bytes, so they spread sooner.
     if is_short || method == Method::Area && spacing >= 16 {
         narrow
@@ -114,51 +128,58 @@ pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
     let Request { columns, channels, .. } = *request;
     let backend = fitting(backend, request);
     let vector_bytes = backend.vector_bytes();
+    let output_bytes = columns.len() * channels;
+    let padded_source = |source| MinBytes { source, output: 1 };
+    let (unpadded, padded) =
+        (padded_source(1), MinBytes { source: vector_bytes, output: vector_bytes });
     macro_rules! resize {
-        ($min_row_bytes:expr, $row_taps:expr, $column_taps:expr, $build:expr) => {{
-            let min_row_bytes = $min_row_bytes;
+        ($min_bytes:expr, $row_taps:expr, $column_taps:expr, $build:expr) => {{
+            let min_bytes = $min_bytes;
             let (grid, source_rows, source_columns) =
-                Grid::new(request, min_row_bytes, $row_taps, $column_taps);
-            Resize { resampler: $build(grid), source_rows, source_columns, min_row_bytes }
+                Grid::new(request, min_bytes, $row_taps, $column_taps);
+            Resize { resampler: $build(grid), source_rows, source_columns, min_bytes }
         }};
     }
     match (request.method, factors) {
         (Method::Nearest, _) => {
-            // Padding a narrow source lets a long output row be shuffled.
-            let padded = if columns.len() * channels >= vector_bytes { vector_bytes } else { 1 };
-            resize!(padded, |d| y.nearest(d), |d| x.nearest(d), |grid| nearest::plan(backend, grid))
+            // Only an output row that fills a vector is shuffled.
+            let min_bytes = if output_bytes < vector_bytes { unpadded } else { padded };
+            resize!(min_bytes, |d| y.nearest(d), |d| x.nearest(d), |grid| nearest::plan(
+                backend, grid
+            ))
         }
         (Method::Area, Some((tall, wide))) | (Method::Linear, Some((tall @ 2, wide @ 2))) => {
             let block = block::Block::new(tall, wide, request.frame_channels);
             let (down, across) = (|d| taps::block(tall, d), |d| taps::block(wide, d));
-            if few_blocks::suits([tall, wide], columns.len(), channels) {
-                resize!(1, down, across, |grid| few_blocks::plan(backend, block, grid))
+            if let Some(fold) = folded::rows_per_fold(backend, request, tall) {
+                resize!(unpadded, down, across, |grid| folded::plan(backend, block, grid, fold))
+            } else if wide_blocks::suits(request, [tall, wide]) {
+                let min_bytes = padded_source(vector_bytes);
+                resize!(min_bytes, down, across, |grid| wide_blocks::plan(backend, block, grid))
+            } else if thin_blocks::suits(request, tall) {
+                let min_bytes = padded_source(thin_blocks::LANES);
+                resize!(min_bytes, down, across, |grid| thin_blocks::plan(backend, block, grid))
             } else if tall > MAX_ROW_WEIGHT {
-                resize!(1, down, across, |grid| block::plain(backend, block, grid))
+                resize!(unpadded, down, across, |grid| block::plain(backend, block, grid))
             } else {
-                resize!(vector_bytes, down, across, |grid| block::plan(backend, block, grid))
+                resize!(padded, down, across, |grid| block::plan(backend, block, grid))
             }
         }
         (Method::Area, None) if !y.grows() && !x.grows() => {
-            let (down, across) = (|d| y.area(d), |d| x.area(d));
-            // Plain loops would be chosen for so few floats anyway, and they need no padding.
-            if columns.len() * channels < vector_bytes / 2 && y.denominator() > MAX_ROW_WEIGHT {
-                return resize!(1, down, across, area::plan);
-            }
-            resize!(vector_bytes, down, across, |grid| dispatch!(
+            resize!(padded, |d| y.area(d), |d| x.area(d), |grid| dispatch!(
                 backend,
                 simd => fractions::plan(simd, grid, [y.denominator(), x.denominator()]),
                 portable => area::plan(grid),
             ))
         }
         (Method::Area, None) => resize!(
-            vector_bytes,
+            padded,
             |d| y.two_taps(y.growing_area_position(d)),
             |d| x.two_taps(x.snap_to_border(x.growing_area_position(d))),
             |grid| linear::plan(backend, grid)
         ),
         (Method::Linear, _) => resize!(
-            vector_bytes,
+            padded,
             |d| y.two_taps(y.linear_position(d)),
             |d| x.two_taps(x.snap_to_border(x.linear_position(d))),
             |grid| linear::plan(backend, grid)

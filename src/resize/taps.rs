@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::Request;
+use super::{MinBytes, Request};
 use crate::frame::RowNumbers;
 
 #[derive(Clone, Copy)]
@@ -116,17 +116,23 @@ pub struct Taps<W> {
 
 impl<W: Copy> Taps<W> {
     fn collect<I: IntoIterator<Item = Tap<W>>>(
-        outputs: &[usize],
+        outputs: impl ExactSizeIterator<Item = usize>,
         taps_of: impl Fn(usize) -> I,
     ) -> Self {
         let (mut taps, mut bounds) =
             (Vec::with_capacity(2 * outputs.len()), Vec::with_capacity(outputs.len() + 1));
         bounds.push(0);
-        for &output in outputs {
+        for output in outputs {
             taps.extend(taps_of(output));
             bounds.push(taps.len());
         }
         Self { taps, bounds, first_readers: Vec::new() }
+    }
+
+    fn find_first_readers(&mut self) {
+        for output in 0..self.outputs() {
+            self.first_readers.resize(self.sources(output..output + 1).end, output as u32);
+        }
     }
 
     #[inline(always)]
@@ -177,7 +183,6 @@ impl<W: Copy> Taps<W> {
     pub fn strips(
         &self,
         outputs: Range<usize>,
-
         most_sources: usize,
     ) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
         let mut start = outputs.start;
@@ -211,7 +216,7 @@ impl<W: Copy> Grid<W> {
     /// Also returns the source rows and columns that are used.
     pub fn new<R, C>(
         request: &Request,
-        min_row_bytes: usize,
+        min_bytes: MinBytes,
         row_taps: impl Fn(usize) -> R,
         column_taps: impl Fn(usize) -> C,
     ) -> (Self, RowNumbers, Range<usize>)
@@ -219,7 +224,7 @@ impl<W: Copy> Grid<W> {
         R: IntoIterator<Item = Tap<W>>,
         C: IntoIterator<Item = Tap<W>>,
     {
-        let mut rows = Taps::collect(request.rows, row_taps);
+        let mut rows = Taps::collect(request.rows.iter().copied(), row_taps);
         let mut used_rows: Vec<usize> = Vec::with_capacity(request.from[0]);
         for tap in &mut rows.taps {
             if used_rows.last().is_none_or(|&last| last < tap.index) {
@@ -227,15 +232,13 @@ impl<W: Copy> Grid<W> {
             }
             tap.index = used_rows.iter().rposition(|&y| y == tap.index).expect("taps rise");
         }
-        for output in 0..rows.outputs() {
-            rows.first_readers.resize(rows.sources(output..output + 1).end, output as u32);
-        }
-        let mut columns = Taps::collect(request.columns, column_taps);
+        rows.find_first_readers();
+        let mut columns = Taps::collect(request.columns.iter().copied(), column_taps);
         let used_columns = columns.sources(0..columns.outputs());
         columns.taps.iter_mut().for_each(|tap| tap.index -= used_columns.start);
         let channels = request.channels;
-        let source_bytes = (used_columns.len() * channels).max(min_row_bytes);
-        let output_bytes = (columns.outputs() * channels).max(min_row_bytes);
+        let source_bytes = (used_columns.len() * channels).max(min_bytes.source);
+        let output_bytes = (columns.outputs() * channels).max(min_bytes.output);
         let grid = Self { rows, columns, channels, source_bytes, output_bytes };
         (grid, RowNumbers::new(used_rows.into_iter()), used_columns)
     }
@@ -260,5 +263,25 @@ impl<W: Copy> Grid<W> {
         let (x, channel) = self.pixel_and_channel(output);
         let tap = (x < self.columns.outputs()).then(|| self.columns.of(x).get(k))??;
         Some(Tap { index: tap.index * self.channels + channel, weight: tap.weight })
+    }
+}
+
+impl Grid<u16> {
+    /// For unpadded blocks: the grid of `rows` rows, each of which is `fold` of our output rows,
+    /// or their sources, laid end to end.
+    pub fn folded(&self, fold: usize, rows: usize) -> Self {
+        let (tall, outputs) = (self.rows.of(0).len(), self.columns.outputs());
+        let width = self.source_bytes / self.channels;
+        let columns = Taps::collect(0..fold * outputs, |output| {
+            let across = self.columns.of(output % outputs);
+            block(tall, output / outputs).flat_map(move |down| {
+                across.iter().map(move |tap| Tap { index: down.index * width + tap.index, ..*tap })
+            })
+        });
+        let mut rows = Taps::collect(0..rows, |row| block(1, row));
+        rows.find_first_readers();
+        let (source_bytes, output_bytes) =
+            (fold * tall * self.source_bytes, fold * self.output_bytes);
+        Self { rows, columns, channels: self.channels, source_bytes, output_bytes }
     }
 }

@@ -32,7 +32,8 @@ impl Resized {
         let request = Request { method, from, to, rows, columns, channels, frame_channels };
         let plan = resize::plan(backend, &request);
         let fits = [plan.source_rows.as_slice().len(), plan.source_columns.len()] == from
-            && from[1].min(to[1]) * channels >= plan.min_row_bytes;
+            && from[1] * channels >= plan.min_bytes.source
+            && to[1] * channels >= plan.min_bytes.output;
         Self {
             backend,
             from,

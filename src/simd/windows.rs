@@ -18,6 +18,8 @@ pub struct Block<'a, S: Simd, const N: usize> {
     row_bytes: usize,
     /// The vectors whose second window starts where the first ends, so that one load fills both.
     adjacent: [bool; N],
+    /// The vectors from this one on have no outputs, because the row is short.
+    used: usize,
 }
 
 impl<S: Simd, const N: usize> Block<'_, S, N> {
@@ -28,24 +30,28 @@ impl<S: Simd, const N: usize> Block<'_, S, N> {
         let (all, none) = ([true; N], [false; N]);
         let (mut but_first, mut but_last) = (all, all);
         (but_first[0], but_last[N - 1]) = (false, false);
+        if self.used < N && self.terms.len() > 2 {
+            return kernel(Block { adjacent: none, ..self });
+        }
+        let whole = Block { used: N, ..self };
         match *self.terms {
-            [a] if self.adjacent == all => kernel(Block { terms: &[a], adjacent: all, ..self }),
-            [a] => kernel(Block { terms: &[a], adjacent: none, ..self }),
+            [a] if self.adjacent == all => kernel(Block { terms: &[a], adjacent: all, ..whole }),
+            [a] => kernel(Block { terms: &[a], adjacent: none, ..whole }),
             [a, b] if self.adjacent == all => {
-                kernel(Block { terms: &[a, b], adjacent: all, ..self })
+                kernel(Block { terms: &[a, b], adjacent: all, ..whole })
             }
             [a, b] if N > 1 && self.adjacent == but_first => {
-                kernel(Block { terms: &[a, b], adjacent: but_first, ..self })
+                kernel(Block { terms: &[a, b], adjacent: but_first, ..whole })
             }
             [a, b] if N > 1 && self.adjacent == but_last => {
-                kernel(Block { terms: &[a, b], adjacent: but_last, ..self })
+                kernel(Block { terms: &[a, b], adjacent: but_last, ..whole })
             }
-            [a, b] => kernel(Block { terms: &[a, b], adjacent: none, ..self }),
-            [a, b, c] => kernel(Block { terms: &[a, b, c], adjacent: none, ..self }),
+            [a, b] => kernel(Block { terms: &[a, b], adjacent: none, ..whole }),
+            [a, b, c] => kernel(Block { terms: &[a, b, c], adjacent: none, ..whole }),
             [a, b, c, d] if N == 1 => {
-                kernel(Block { terms: &[a, b, c, d], adjacent: none, ..self })
+                kernel(Block { terms: &[a, b, c, d], adjacent: none, ..whole })
             }
-            _ => kernel(Block { adjacent: none, ..self }),
+            _ => kernel(Block { adjacent: none, ..whole }),
         }
     }
 
@@ -67,6 +73,9 @@ impl<S: Simd, const N: usize> Block<'_, S, N> {
         let mut sums = [self.simd.splat_u32(0); N];
         for terms in self.terms {
             for i in 0..N {
+                if i > 0 && i >= self.used {
+                    break;
+                }
                 let Term { picks, weights, starts: [first, second] } = terms[i];
                 let starts = [first, if self.adjacent[i] { first + S::WINDOW } else { second }];
                 // SAFETY: the windows end within `row_bytes`, and `row` is at least that long.
@@ -122,6 +131,7 @@ struct Placed<const N: usize> {
     first_output: usize,
     terms: Range<usize>,
     adjacent: [bool; N],
+    used: usize,
 }
 
 impl<S: Simd, const N: usize> Windows<S, N> {
@@ -145,11 +155,12 @@ impl<S: Simd, const N: usize> Windows<S, N> {
                     tap(first + lane, k)
                 })
             };
-            let start = terms.len();
+            let (start, mut used) = (terms.len(), 0);
             for vector in 0..N {
                 for (k, term) in packed(vector, false).enumerate() {
                     terms.resize(terms.len().max(start + k + 1), [idle; N]);
                     terms[start + k][vector] = term;
+                    used = vector + 1;
                 }
             }
             let (block, mut adjacent) = (&mut terms[start..], [false; N]);
@@ -162,7 +173,7 @@ impl<S: Simd, const N: usize> Windows<S, N> {
                     terms[vector] = term.unwrap_or(idle);
                 }
             }
-            blocks.push(Placed { first_output, terms: start..terms.len(), adjacent });
+            blocks.push(Placed { first_output, terms: start..terms.len(), adjacent, used });
         }
         Self { simd, row_bytes, terms, blocks }
     }
@@ -171,8 +182,11 @@ impl<S: Simd, const N: usize> Windows<S, N> {
     #[inline(always)]
     pub fn blocks(&self) -> impl Iterator<Item = (usize, Block<'_, S, N>)> {
         let (simd, row_bytes) = (self.simd, self.row_bytes);
-        self.blocks.iter().map(move |&Placed { first_output, ref terms, adjacent }| {
-            (first_output, Block { simd, row_bytes, adjacent, terms: &self.terms[terms.clone()] })
+        self.blocks.iter().map(move |&Placed { first_output, ref terms, adjacent, used }| {
+            (
+                first_output,
+                Block { simd, row_bytes, adjacent, used, terms: &self.terms[terms.clone()] },
+            )
         })
     }
 

@@ -158,15 +158,20 @@ fn side(u: &mut Unstructured) -> Result<usize> {
     Ok(u.int_in_range(1..=40)? * *u.choose(&[1, 2, 3, 4, 5, 6])?)
 }
 
+fn divisor(u: &mut Unstructured, side: usize) -> Result<usize> {
+    u.choose(&(1..=side).filter(|&n| side.is_multiple_of(n)).collect::<Vec<_>>()).copied()
+}
+
 fn draw_step(u: &mut Unstructured, frame: &FrameShape) -> Result<Step> {
     let &FrameShape { height, width, .. } = frame;
     Ok(match u.int_in_range(0..=13)? {
         0..=4 => {
-            let [height, width] = match u.int_in_range(0..=5)? {
+            let [height, width] = match u.int_in_range(0..=6)? {
                 0 => [84, 84],
                 1 => [height, width].map(|side| side.div_ceil(2)),
                 2 => [side(u)?, side(u)?],
                 3 => [u.int_in_range(1..=height)?, u.int_in_range(1..=width)?],
+                4 => [divisor(u, height)?, divisor(u, width)?],
                 _ => [
                     (height * u.int_in_range(1..=4)?).div_ceil(u.int_in_range(2..=6)?),
                     (width * u.int_in_range(1..=4)?).div_ceil(u.int_in_range(2..=6)?),

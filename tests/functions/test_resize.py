@@ -81,7 +81,11 @@ def test_linear_and_nearest(data, axis, method):
 
 @needs_x86
 @pytest.mark.parametrize("channels", [1, 2, 3, 4, 5])
-@pytest.mark.parametrize("block", [(1, 2), (2, 2), (1, 16), (2, 130), (32, 17), (129, 3)], ids=str)
+@pytest.mark.parametrize(
+    "block",
+    [(1, 2), (2, 2), (3, 1), (9, 2), (1, 16), (1, 33), (2, 130), (32, 17), (129, 3)],
+    ids=str,
+)
 def test_whole_factors_to_a_few_columns(block, channels):
     for width in 1, 2, 4, 8, 9, 32, 33:
         shape, size = (40 * block[0], width * block[1], channels), (40, width)
@@ -90,6 +94,20 @@ def test_whole_factors_to_a_few_columns(block, channels):
         cropped = fw.Pipeline().resize(size).crop(3, 0, 30, width).downsample(2)
         wanted = oracles.opencv_resize(noise(shape), size, "area")[3:33:2, ::2]
         assert_same(cropped(noise(shape), layout="HWC"), wanted)
+
+
+@each_method
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("height", [1, 7, 700, 1400, 2100, 4200, 4201], ids="to {} rows".format)
+def test_tall_strips(height, channels, method):
+    """They take several passes, and come from the caller's memory or from another step."""
+    for width, new_width in (1, 1), (2, 1), (6, 3), (15, 5), (7, 3), (40, 2), (3, 70):
+        frame, size = noise((4200, width, channels), width), (height, new_width)
+        check(frame, size, method)
+        check(frame[::-1, ::-1], size, method)
+        framed = fw.Pipeline().resize(size, method=method).pad(left=1, bottom=1)
+        wanted = np.pad(oracles.opencv_resize(frame, size, method), [(0, 1), (1, 0), (0, 0)])
+        assert_same(framed(frame, layout="HWC"), wanted)
 
 
 def test_tie_heavy_images_are_rich_in_ties():
