@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-_TURN_SECONDS = 0.005
+TURN_SECONDS = 0.005
 
 
 @dataclass
@@ -25,9 +25,11 @@ class Table:
         return f"### {self.title}\n\n{self.method}\n\n{body}\n"
 
 
-def race(contenders: Mapping[str, Callable[[], object]], seconds: float = 0.5) -> dict[str, float]:
+def race(
+    contenders: Mapping[str, Callable[[], object]], seconds: float = 0.5, turn: float = TURN_SECONDS
+) -> dict[str, float]:
     """Median seconds per call of each contender. They take short turns, so noise hits all alike."""
-    calls = {name: _calls_per_turn(call) for name, call in contenders.items()}
+    calls = {name: _calls_per_turn(call, turn) for name, call in contenders.items()}
     turns: dict[str, list[float]] = {name: [] for name in contenders}
     deadline, rounds = time.perf_counter() + seconds, 0
     while rounds < 5 or time.perf_counter() < deadline:
@@ -37,9 +39,9 @@ def race(contenders: Mapping[str, Callable[[], object]], seconds: float = 0.5) -
     return {name: statistics.median(times) for name, times in turns.items()}
 
 
-def _calls_per_turn(call: Callable[[], object]) -> int:
+def _calls_per_turn(call: Callable[[], object], turn: float) -> int:
     call()  # The first call may plan or allocate.
-    return max(1, int(_TURN_SECONDS / _time(call, 2)))
+    return max(1, int(turn / _time(call, 2)))
 
 
 def _time(call: Callable[[], object], count: int) -> float:

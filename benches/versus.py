@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import framewarp as fw
-from benches.harness import race
+from benches.harness import TURN_SECONDS, race
 
 Frame = NDArray[Any]
 Result = TypeVar("Result")
@@ -46,9 +46,12 @@ class Case:
             if not agree:
                 raise AssertionError(f"the outputs differ: {self.label}")
 
-    def measure(self, seconds: float) -> tuple[float, float]:
+    def measure(self, seconds: float, turn: float = TURN_SECONDS) -> tuple[float, float]:
         """Seconds per frame: ours, and the best peer's."""
         self.check()
+        return self.time(seconds, turn)
+
+    def time(self, seconds: float, turn: float = TURN_SECONDS) -> tuple[float, float]:
         tune_opencv(partial(self.peers[0], self.frames[0]))
         calls = [self.ours, *self.peers]
         contenders = {
@@ -56,7 +59,9 @@ class Case:
             for f, frame in enumerate(self.frames)
             for c, call in enumerate(calls)
         }
-        times = np.reshape(list(race(contenders, seconds).values()), (-1, len(calls))).mean(axis=0)
+        times = np.reshape(list(race(contenders, seconds, turn).values()), (-1, len(calls))).mean(
+            axis=0
+        )
         return float(times[0]), float(times[1:].min())
 
 
