@@ -1,5 +1,7 @@
 //! Copying rows so short that a call to `memcpy` would cost more than the bytes.
 
+pub(super) const LONGEST_SHORT_ROW: usize = 63;
+
 /// Evaluates `work` with `copy`, the quickest function that copies a row of `len` bytes to another.
 macro_rules! with_row_copier {
     ($len:expr, $copy:ident => $work:expr) => {

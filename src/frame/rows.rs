@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::slice;
 
 use super::MAX_SIDE;
-use super::copy::with_row_copier;
+use super::copy::{LONGEST_SHORT_ROW, with_row_copier};
 
 /// Lets consecutive rows be addressed like chosen ones, so that kernels need no branch.
 static EVERY_ROW: [u16; MAX_SIDE] = {
@@ -240,23 +240,13 @@ impl<'a> RowsMut<'a> {
         if let Some(bytes) = self.joined() {
             return bytes.fill(value);
         }
-        match self.len {
-            0 => {}
-            1..4 => self.fill_short::<1>(value),
-            4..16 => self.fill_short::<4>(value),
-            16..64 => self.fill_short::<16>(value),
-            _ => (0..self.count).for_each(|y| self.row(y).fill(value)),
-        }
-    }
-
-    /// For rows of `N` to `4 * N` bytes, where a call to `memset` costs more than the stores.
-    fn fill_short<const N: usize>(&mut self, value: u8) {
-        let starts = [0, N, 2 * N, 3 * N].map(|start| start.min(self.len - N));
-        for y in 0..self.count {
-            let row = self.row(y);
-            for start in starts {
-                row[start..][..N].fill(value);
+        let (len, values) = (self.len, [value; LONGEST_SHORT_ROW]);
+        match values.get(..len) {
+            Some([]) => {}
+            Some(values) => {
+                with_row_copier!(len, copy => (0..self.count).for_each(|y| copy(values, self.row(y))))
             }
+            None => (0..self.count).for_each(|y| self.row(y).fill(value)),
         }
     }
 

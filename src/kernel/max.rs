@@ -20,12 +20,22 @@ pub fn max(backend: Backend) -> RowKernel<2> {
                     out,
                     #[inline(always)]
                     |[a, b], out| {
-                        for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
-                            *out = a.max(b);
-                        }
+                        // After a head, no store spans two cache lines.
+                        let head =
+                            if is_large { out.as_ptr().addr().wrapping_neg() % 64 } else { 0 };
+                        let head = head.min(out.len());
+                        max_row(&a[..head], &b[..head], out);
+                        max_row(&a[head..], &b[head..], &mut out[head..]);
                     },
                 )
             },
         );
     })
+}
+
+#[inline(always)]
+fn max_row(a: &[u8], b: &[u8], out: &mut [u8]) {
+    for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+        *out = a.max(b);
+    }
 }

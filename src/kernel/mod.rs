@@ -1,5 +1,6 @@
 //! Operations on rows of pixels. Once built, they neither allocate nor fail.
 
+mod copy;
 mod float;
 mod gather;
 mod gray;
@@ -7,6 +8,7 @@ mod lookup;
 mod max;
 mod split;
 
+pub(crate) use copy::{copy, copy_rows};
 pub(crate) use float::{over_255, to_float};
 pub(crate) use gather::gather;
 pub(crate) use gray::gray;

@@ -5,8 +5,8 @@ use crate::frame::{Dtype, FrameMut, Geometry, Rows, RowsMut, Scratch, strips};
 use crate::kernel::{self, RowKernel};
 use crate::simd::Backend;
 
-/// On shorter rows, `kernel::split` would spend its time in the loop's scalar tail.
-const MIN_SPLIT_WIDTH: usize = 128;
+/// Shorter rows are first packed into one, or `kernel::split` would spend its time on their ends.
+const MIN_SPLIT_WIDTH: usize = 256;
 
 pub enum Sink {
     /// The last stage writes straight into the output.
@@ -30,7 +30,7 @@ enum Placement {
     /// The kernel picks the first channel out of a row.
     Planes(RowKernel),
     /// Planes of bytes, all made in one pass.
-    FourPlanes,
+    Split,
     Scattered,
 }
 
@@ -51,11 +51,9 @@ impl Sink {
         let row_bytes = out.columns.len * pixel_bytes;
         let placement = if out.has_packed_rows() {
             Placement::Packed
-        } else if out.has_planes()
-            && (out.dtype, out.channels.len) == (Dtype::U8, 4)
-            && out.columns.len >= MIN_SPLIT_WIDTH
+        } else if out.has_planes() && out.dtype == Dtype::U8 && (2..=4).contains(&out.channels.len)
         {
-            Placement::FourPlanes
+            Placement::Split
         } else if out.has_planes() {
             let offsets = (0..row_bytes).step_by(pixel_bytes).collect();
             Placement::Planes(kernel::gather(
@@ -67,7 +65,8 @@ impl Sink {
         } else {
             Placement::Scattered
         };
-        let source = if in_place {
+        let is_short = matches!(placement, Placement::Split) && out.columns.len < MIN_SPLIT_WIDTH;
+        let source = if in_place || is_short {
             Source::buffered(stage, row_bytes, 0)
         } else {
             Source::new(stage, row_bytes, 0)
@@ -108,7 +107,11 @@ impl Converter {
                     kernel::to_float(backend, rows, out.packed_rows().strip(strip))
                 }
                 Placement::Packed => rows.copy_into(out.packed_rows().strip(strip)),
-                Placement::FourPlanes => kernel::split(backend, rows, out.planes(strip)),
+                Placement::Split => match channels {
+                    2 => kernel::split::<2>(backend, rows, out.planes(strip)),
+                    3 => kernel::split::<3>(backend, rows, out.planes(strip)),
+                    _ => kernel::split::<4>(backend, rows, out.planes(strip)),
+                },
                 Placement::Planes(pick) => {
                     for channel in 0..channels {
                         let span = row_bytes - (channels - 1) * self.sample_bytes;

@@ -2,7 +2,6 @@
 
 mod arguments;
 mod array;
-mod copy;
 mod datasets;
 mod functions;
 mod inflate;

@@ -8,9 +8,9 @@ use pyo3::types::{PyMemoryView, PyTuple};
 
 use super::active_backend;
 use super::array::{self, NdArray};
-use super::copy::copy;
 use crate::error::{refuse, tuple};
 use crate::frame::{Dtype, MAX_SIDE};
+use crate::kernel;
 use crate::screens;
 
 /// Turns `indices`, two screens of palette indices, into observations of `shape`.
@@ -155,7 +155,7 @@ fn check_slot(slot: usize) -> PyResult<()> {
 #[inline]
 fn to_array<'py>(py: Python<'py>, shape: &[usize], bytes: &[u8]) -> PyResult<NdArray<'py>> {
     array::create_bytes(py, shape, Dtype::U8, |out| {
-        copy(bytes, out);
+        kernel::copy(active_backend(), bytes, out);
         Ok(())
     })
 }

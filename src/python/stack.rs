@@ -3,9 +3,10 @@
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
+use super::active_backend;
 use super::array::{self, NdArray};
-use super::copy::copy;
 use crate::frame::Dtype;
+use crate::kernel;
 
 /// Store `frame` as `ring[slot]`, and return the ring's frames from the next one round to it.
 ///
@@ -49,6 +50,8 @@ fn push<'py>(
     }
     // `chunks` refuses a length of 0, and empty arrays have no chunks of any length.
     let len = frame.iter().product::<usize>().max(1);
+    let backend = active_backend();
+    let copy = |bytes: &[u8], out: &mut [u8]| kernel::copy(backend, bytes, out);
     let fill = |stacks: &mut [u8]| {
         // One borrow after the other, in case the frames are a view of the rings.
         array::with_bytes("frame", frames, |frames| {
