@@ -9,7 +9,7 @@ mod max;
 mod split;
 
 pub(crate) use copy::{copy, copy_rows};
-pub(crate) use float::{over_255, to_float};
+pub(crate) use float::{over_255, to_float, to_float_uncached};
 pub(crate) use gather::gather;
 pub(crate) use gray::gray;
 pub use gray::{Formula, Order};

@@ -1,5 +1,6 @@
 //! One use of some steps on some arrays: checked first, then run.
 
+use std::ops::Range;
 use std::thread;
 
 use super::outcome::Outcome;
@@ -13,6 +14,9 @@ use crate::simd::Backend;
 
 /// What a thread takes on at a time, in bytes read and written. Less would not repay its start.
 const SHARE_BYTES: usize = 512 << 10;
+/// Outputs that are best written past the cache. Smaller ones stay in it. Larger ones get fresh
+/// pages from the system, which has just zeroed them through the cache.
+const UNCACHED_BYTES: Range<usize> = 14 << 20..32 << 20;
 
 /// How a call is to be run.
 #[derive(Clone, Copy)]
@@ -175,13 +179,14 @@ impl<'a> Call<'a> {
     fn run_batches(&self, out: &mut ArrayMut, in_place: bool, settings: Settings) {
         let (inputs, backend) =
             ([&self.inputs[0], &self.inputs[self.inputs.len() - 1]], settings.backend);
+        let uncached = UNCACHED_BYTES.contains(&self.output_bytes());
         let Some([input, output]) = self.result.frames else {
             return Batch::for_elements(inputs, out, |batch| {
                 let geometries = *batch.geometries();
                 let input = FrameShape::in_memory(&geometries[0], Layout::Hwc);
                 self.run_batch(
                     batch,
-                    &Situation { backend, input, geometries, by_plane: false, in_place },
+                    &Situation { backend, input, geometries, by_plane: false, in_place, uncached },
                     settings,
                 );
             });
@@ -197,7 +202,7 @@ impl<'a> Call<'a> {
         let geometries = *batch.geometries();
         self.run_batch(
             &batch,
-            &Situation { backend, input, geometries, by_plane, in_place },
+            &Situation { backend, input, geometries, by_plane, in_place, uncached },
             settings,
         );
     }

@@ -19,7 +19,10 @@ pub struct Situation {
     /// Those of the two inputs, then that of the output.
     pub geometries: [Geometry; 3],
     pub by_plane: bool,
+    /// The output is also an input, so a strip must be read before it is written.
     pub in_place: bool,
+    /// Whether to write floats past the cache.
+    pub uncached: bool,
 }
 
 /// Stages with their tables and working memory. One thread uses it at a time.
@@ -35,7 +38,7 @@ pub struct Plan {
 impl Plan {
     /// The steps must be known to accept the input's shape.
     fn new(steps: &[Step], situation: &Situation) -> Self {
-        let Situation { backend, input, ref geometries, by_plane, in_place } = *situation;
+        let Situation { backend, input, ref geometries, by_plane, .. } = *situation;
         let mut shapes = vec![input];
         for (i, step) in steps.iter().enumerate() {
             shapes.push(shapes[i].after(step).expect("the call checked its shapes"));
@@ -43,8 +46,7 @@ impl Plan {
         let planner =
             Planner { backend, steps, shapes: &shapes, inputs: &geometries[..2], by_plane };
         let stage = planner.stage(steps.len(), 0, Region::whole(&shapes[steps.len()]));
-        let sink =
-            Sink::new(backend, stage, geometries[2], steps.contains(&Step::ToFloat), in_place);
+        let sink = Sink::new(stage, situation, steps.contains(&Step::ToFloat));
         let weight =
             (0..shapes.len()).map(|done| shapes[done].width * planner.pixel_bytes(done)).sum();
         Self { steps: steps.to_vec(), situation: *situation, sink, frames_done: 0, weight }

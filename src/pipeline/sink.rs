@@ -1,5 +1,6 @@
 //! The end of a plan: putting packed rows into the output's dtype and layout.
 
+use super::plan::Situation;
 use super::stage::{Context, Source, Stage, strip_rows};
 use crate::frame::{Dtype, FrameMut, Geometry, Rows, RowsMut, Scratch, strips};
 use crate::kernel::{self, RowKernel};
@@ -19,6 +20,7 @@ pub struct Converter {
     source: Source,
     placement: Placement,
     to_float: bool,
+    uncached: bool,
     /// The bytes of one value in the source's rows.
     sample_bytes: usize,
     out: Geometry,
@@ -35,14 +37,8 @@ enum Placement {
 }
 
 impl Sink {
-    /// `in_place` means that the output is also an input, so a strip must be read before it is written.
-    pub fn new(
-        backend: Backend,
-        stage: Box<dyn Stage>,
-        out: Geometry,
-        to_float: bool,
-        in_place: bool,
-    ) -> Self {
+    pub fn new(stage: Box<dyn Stage>, situation: &Situation, to_float: bool) -> Self {
+        let Situation { backend, geometries: [.., out], in_place, uncached, .. } = *situation;
         if out.has_packed_rows() && !to_float && !in_place {
             return Self::Direct(stage);
         }
@@ -77,6 +73,7 @@ impl Sink {
             source,
             placement,
             to_float,
+            uncached,
             sample_bytes,
             out,
             scratch,
@@ -103,6 +100,9 @@ impl Converter {
         for (strip, _) in strips(0..self.out.rows.len, strip_rows(row_bytes)) {
             let rows = self.source.rows(context, strip.clone());
             match &self.placement {
+                Placement::Packed if self.to_float && self.uncached => {
+                    kernel::to_float_uncached(backend, rows, out.packed_rows().strip(strip))
+                }
                 Placement::Packed if self.to_float => {
                     kernel::to_float(backend, rows, out.packed_rows().strip(strip))
                 }

@@ -96,6 +96,23 @@ def test_to_float_divides_every_value():
     assert not np.array_equal(fw.to_float(values), values * np.float32(1 / 255))
 
 
+@pytest.mark.parametrize("offset", [0, 4, 60, 1])
+@pytest.mark.parametrize("shape", [(1080, 1921, 2), (100, 16000, 1, 3)], ids=str)
+def test_to_float_of_many_megabytes_at_any_address(shape, offset):
+    """These are written past the cache, in whole lines."""
+    frames = noise(shape)
+    memory = np.full(4 * frames.size + 128, 7, np.uint8)
+    start = -memory.ctypes.data % 64 + offset
+    out = memory[start : start + 4 * frames.size].view(np.float32).reshape(shape)
+    for source in frames, frames[::-1]:
+        assert_same(
+            fw.Pipeline().to_float()(source, layout="HWC", out=out), oracles.to_float(source)
+        )
+    assert_same(fw.to_float(frames, out=out), oracles.to_float(frames))
+    assert (memory[:start] == 7).all()
+    assert (memory[start + out.nbytes :] == 7).all()
+
+
 @given(any_shape.flatmap(views))
 def test_to_float_on_any_shape(frames):
     assert_same(fw.to_float(frames), oracles.to_float(frames))
