@@ -237,7 +237,10 @@ def watch_screen(
         get_colours(slots[slot])
         return slots[slot]
 
-    indices = np.zeros((2, *slots[0].shape[:2]), np.uint8)
+    # The screens are read and written faster from the start of a cache line.
+    height, width = slots[0].shape[:2]
+    memory = np.zeros(2 * height * width + 64, np.uint8)
+    indices = np.ndarray((2, height, width), np.uint8, memory, -memory.ctypes.data % 64)
     screens = Screens(indices, shape, ale.getScreen, read_colours)
     return screens, screens
 

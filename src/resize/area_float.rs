@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::taps::{Grid, Tap};
 use super::{Resampler, RowSource, area};
 use crate::frame::{Rows, RowsMut};
-use crate::simd::{Format, Simd, Windows, block_starts};
+use crate::simd::{Block, Format, Simd, Windows, block_starts};
 
 /// Source rows are summed across together, so that each block's terms are fetched once for all.
 /// Their sums take about this much of the first-level cache.
@@ -18,6 +18,27 @@ const MAX_TAPS: usize = 64;
 pub fn plan<S: Simd>(simd: S, grid: Grid<f32>) -> Box<dyn Resampler> {
     let sparse = grid.columns.longest() > MAX_TAPS;
     if sparse { area::plan(grid) } else { Box::new(FloatArea::new(simd, grid)) }
+}
+
+/// The taps across of the blocks of output bytes at `starts`.
+pub fn windows<S: Simd, const N: usize>(
+    simd: S,
+    grid: &Grid<f32>,
+    starts: impl Iterator<Item = usize>,
+) -> Windows<S, N> {
+    let format = Format { sample_bytes: 1, tap_bytes: 4, taps_per_lane: 1 };
+    let tap = |output, k| grid.byte_tap(output, k).map(|tap| (tap.index, tap.weight.to_bits()));
+    Windows::plan(simd, format, grid.source_bytes, starts, tap)
+}
+
+/// One block's weighted sums across `row`.
+#[inline(always)]
+pub fn across<S: Simd, const N: usize>(simd: S, block: Block<S, N>, row: &[u8]) -> [S::Vector; N] {
+    block.fold(
+        row,
+        #[inline(always)]
+        |sum, taps, weights| simd.add_f32(sum, simd.mul_f32(simd.i32_to_f32(taps), weights)),
+    )
 }
 
 struct FloatArea<S: Simd> {
@@ -33,15 +54,7 @@ struct FloatArea<S: Simd> {
 
 impl<S: Simd> FloatArea<S> {
     fn new(simd: S, grid: Grid<f32>) -> Self {
-        let format = Format { sample_bytes: 1, tap_bytes: 4, taps_per_lane: 1 };
-        let tap = |output, k| grid.byte_tap(output, k).map(|tap| (tap.index, tap.weight.to_bits()));
-        let windows = Windows::plan(
-            simd,
-            format,
-            grid.source_bytes,
-            block_starts(grid.output_bytes, S::BYTES),
-            tap,
-        );
+        let windows = windows(simd, &grid, block_starts(grid.output_bytes, S::BYTES));
         let zeros = |rows| vec![[simd.splat_u32(0); 4]; rows * windows.block_count()];
         let held_rows = (HELD_BYTES / (4 * grid.output_bytes)).max(8);
         Self { simd, grid, held_rows, across: zeros(held_rows), down: zeros(1), windows }
@@ -78,26 +91,13 @@ impl<S: Simd> FloatArea<S> {
 }
 
 #[inline(always)]
-fn sum_across<S: Simd>(
-    simd: S,
-    windows: &Windows<S, 4>,
-    rows: Rows,
-    across: &mut [[S::Vector; 4]],
-) {
-    let columns = across.chunks_exact_mut(across.len() / windows.block_count());
+fn sum_across<S: Simd>(simd: S, windows: &Windows<S, 4>, rows: Rows, sums: &mut [[S::Vector; 4]]) {
+    let columns = sums.chunks_exact_mut(sums.len() / windows.block_count());
     for ((_, block), column) in windows.blocks().zip(columns) {
         rows.zip_each(
             column,
             #[inline(always)]
-            |row, sums| {
-                *sums = block.fold(
-                    row,
-                    #[inline(always)]
-                    |sum, taps, weights| {
-                        simd.add_f32(sum, simd.mul_f32(simd.i32_to_f32(taps), weights))
-                    },
-                );
-            },
+            |row, sums| *sums = across(simd, block, row),
         );
     }
 }

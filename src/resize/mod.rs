@@ -16,6 +16,7 @@ mod nearest;
 mod sum_down;
 mod taps;
 mod thin_blocks;
+mod tiles;
 mod wide_blocks;
 
 use std::ops::Range;
@@ -24,6 +25,7 @@ use crate::frame::{RowNumbers, Rows, RowsMut};
 use crate::simd::{Backend, dispatch};
 use sum_down::MAX_ROW_WEIGHT;
 use taps::{Grid, Scale};
+pub(crate) use tiles::Tiles;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Method {

@@ -2,7 +2,7 @@
 //!
 //! Little of a game's screen changes from one step to the next, and the emulator has just pushed
 //! everything else out of the cache. So we keep the pooled and the resized image, and redo only
-//! the pixels and the rows that have changed.
+//! the pixels that have changed.
 
 mod pixel_set;
 mod resized;
@@ -122,14 +122,17 @@ impl Screens {
     fn pool<const C: usize>(&mut self, [a, b]: [&[u8]; 2]) {
         let pooled = self.pooled.as_chunks_mut::<C>().0;
         for (start, pixels) in self.stale.blocks() {
-            let mut changed = false;
+            let mut changed = 0_u64;
             for at in pixels {
                 let [a, b] = [a[at], b[at]].map(|index| self.colours[usize::from(index)]);
                 let brighter = std::array::from_fn(|c| a[c].max(b[c]));
-                changed |= std::mem::replace(&mut pooled[at], brighter) != brighter;
+                changed |= u64::from(std::mem::replace(&mut pooled[at], brighter) != brighter)
+                    << (at - start);
             }
-            if let Some(resized) = self.resized.as_mut().filter(|_| changed) {
-                resized.mark(start..start + pixel_set::BLOCK);
+            if let Some(resized) = self.resized.as_mut().filter(|_| changed != 0) {
+                resized.mark(
+                    start + changed.trailing_zeros() as usize..start + changed.ilog2() as usize + 1,
+                );
             }
         }
     }

@@ -181,13 +181,23 @@ impl<S: Simd, const N: usize> Windows<S, N> {
     /// Each block, after its first output.
     #[inline(always)]
     pub fn blocks(&self) -> impl Iterator<Item = (usize, Block<'_, S, N>)> {
-        let (simd, row_bytes) = (self.simd, self.row_bytes);
-        self.blocks.iter().map(move |&Placed { first_output, ref terms, adjacent, used }| {
-            (
-                first_output,
-                Block { simd, row_bytes, adjacent, used, terms: &self.terms[terms.clone()] },
-            )
-        })
+        self.blocks.iter().map(
+            #[inline(always)]
+            |placed| self.placed(placed),
+        )
+    }
+
+    /// Item `index` of [`Self::blocks`].
+    #[inline(always)]
+    pub fn block(&self, index: usize) -> (usize, Block<'_, S, N>) {
+        self.placed(&self.blocks[index])
+    }
+
+    #[inline(always)]
+    fn placed(&self, placed: &Placed<N>) -> (usize, Block<'_, S, N>) {
+        let &Placed { first_output, ref terms, adjacent, used } = placed;
+        let (simd, row_bytes, terms) = (self.simd, self.row_bytes, &self.terms[terms.clone()]);
+        (first_output, Block { simd, terms, row_bytes, adjacent, used })
     }
 
     pub fn block_count(&self) -> usize {

@@ -116,7 +116,8 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
     def step(self, action: Any) -> tuple[NDArray[Any], SupportsFloat, bool, bool, dict[str, Any]]:
         """Play `frame_skip` frames, or fewer if the episode ends."""
         lives = self.lives if self.terminal_on_life_loss else None
-        reward, terminated, truncated, info, unplayed = self._play(
+        play = self._play  # Called as a method, an attribute is looked up the slow way.
+        reward, terminated, truncated, info, unplayed = play(
             action, self.frame_skip, self._kept, lives
         )
         if lives is not None:
