@@ -41,7 +41,8 @@ impl Tiles {
         let unpadded = MinBytes { source: 1, output: 1 };
         let (grid, rows, columns) = Grid::new(&request, unpadded, |d| y.area(d), |d| x.area(d));
         assert_eq!([rows.as_slice().len(), columns.len()], from, "every pixel has a reader");
-        dispatch!(backend, simd => Self::vectorised(simd, grid), portable => None)
+        // A sprite covers few outputs, so wide vectors would mostly redo what has not changed.
+        dispatch!(backend.narrow(), simd => Self::vectorised(simd, grid), portable => None)
     }
 
     fn vectorised<S: Simd>(simd: S, grid: Grid<f32>) -> Option<Self> {

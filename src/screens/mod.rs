@@ -5,6 +5,7 @@
 //! the pixels that have changed.
 
 mod pixel_set;
+mod pooled;
 mod resized;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ mod tests;
 use crate::error::Result;
 use crate::simd::Backend;
 use pixel_set::PixelSet;
+use pooled::Pooled;
 use resized::Resized;
 
 /// The caller holds two screens of indices, rewrites one at a time, and reports each write.
@@ -29,7 +31,7 @@ pub struct Screens {
     differing: PixelSet,
     /// Where `pooled` may be out of date.
     stale: PixelSet,
-    pooled: Vec<u8>,
+    pooled: Pooled,
     resized: Option<Resized>,
 }
 
@@ -46,7 +48,7 @@ impl Screens {
             readable: [false; 2],
             differing: PixelSet::new(pixels),
             stale: PixelSet::new(pixels),
-            pooled: vec![0; pixels * channels],
+            pooled: Pooled::new(backend, pixels, channels),
             resized: (from != to).then(|| Resized::new(backend, from, to, channels)),
         }
     }
@@ -74,6 +76,7 @@ impl Screens {
                 _ => self.learn_colours::<3>(screen, colours.as_chunks().0),
             };
         self.readable[slot] = self.has_palette;
+        self.pooled.set_colours(self.colours);
     }
 
     fn learn_colours<const C: usize>(&mut self, screen: &[u8], colours: &[[u8; C]]) -> bool {
@@ -108,37 +111,17 @@ impl Screens {
     /// Look-up, max and area resize of two readable screens.
     pub fn observe(&mut self, screens: [&[u8]; 2]) -> Result<&[u8]> {
         self.stale.add(&self.differing);
-        match self.channels {
-            1 => self.pool::<1>(screens),
-            _ => self.pool::<3>(screens),
-        }
+        self.pooled.refresh(screens, &mut self.stale);
+        let observation = match &mut self.resized {
+            Some(resized) => resized.refresh(self.pooled.image(), self.stale.spans()),
+            None => Ok(self.pooled.image()),
+        };
         self.stale.clear();
-        match &mut self.resized {
-            Some(resized) => resized.refresh(&self.pooled),
-            None => Ok(&self.pooled),
-        }
-    }
-
-    fn pool<const C: usize>(&mut self, [a, b]: [&[u8]; 2]) {
-        let pooled = self.pooled.as_chunks_mut::<C>().0;
-        for (start, pixels) in self.stale.blocks() {
-            let mut changed = 0_u64;
-            for at in pixels {
-                let [a, b] = [a[at], b[at]].map(|index| self.colours[usize::from(index)]);
-                let brighter = std::array::from_fn(|c| a[c].max(b[c]));
-                changed |= u64::from(std::mem::replace(&mut pooled[at], brighter) != brighter)
-                    << (at - start);
-            }
-            if let Some(resized) = self.resized.as_mut().filter(|_| changed != 0) {
-                resized.mark(
-                    start + changed.trailing_zeros() as usize..start + changed.ilog2() as usize + 1,
-                );
-            }
-        }
+        observation
     }
 
     /// The image that the last observation was resized from.
     pub fn pooled(&self) -> &[u8] {
-        &self.pooled
+        self.pooled.image()
     }
 }

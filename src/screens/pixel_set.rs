@@ -1,5 +1,7 @@
 //! A set of a screen's pixels that is quick to go through when it holds few.
 
+use std::ops::Range;
+
 use crate::simd::{Backend, Simd, dispatch};
 
 /// The pixels in a block: as many as a mask has bits.
@@ -69,8 +71,28 @@ impl PixelSet {
         }
     }
 
+    /// Replaces each block's mask by what `keep` returns, given the block's start and its mask.
+    #[inline(always)]
+    pub fn narrow(&mut self, mut keep: impl FnMut(usize, u64) -> u64) {
+        for (group, occupied) in self.occupied.iter_mut().enumerate() {
+            for block in Bits::new(group, *occupied) {
+                self.masks[block] = keep(block * BLOCK, self.masks[block]);
+                *occupied ^= u64::from(self.masks[block] == 0) << (block % BLOCK);
+            }
+        }
+    }
+
+    /// From the first pixel to the last, in each block that holds any.
+    #[inline(always)]
+    pub fn spans(&self) -> impl Iterator<Item = Range<usize>> {
+        self.blocks().map(|(start, Bits { left, .. })| {
+            start + left.trailing_zeros() as usize..start + left.ilog2() as usize + 1
+        })
+    }
+
     /// Where each block that holds any pixels starts, and those pixels, in rising order.
-    pub fn blocks(&self) -> impl Iterator<Item = (usize, Bits)> {
+    #[inline(always)]
+    fn blocks(&self) -> impl Iterator<Item = (usize, Bits)> {
         let blocks = self.occupied.iter().enumerate().flat_map(|(at, &bits)| Bits::new(at, bits));
         blocks.map(|block| (block * BLOCK, Bits::new(block, self.masks[block])))
     }
@@ -87,7 +109,7 @@ pub struct Bits {
 }
 
 impl Bits {
-    fn new(word: usize, bits: u64) -> Self {
+    pub fn new(word: usize, bits: u64) -> Self {
         Self { first: word * BLOCK, left: bits }
     }
 }

@@ -27,19 +27,24 @@ impl Resized {
         Self { backend, from, to, channels, tiles, plans: Plans::new(), image }
     }
 
-    /// Notes that these pixels of the source may have changed.
+    /// `changes` cover the pixels of `source` that differ from the last time.
     #[inline(always)]
-    pub fn mark(&mut self, pixels: Range<usize>) {
-        let (Some(tiles), width) = (&mut self.tiles, self.from[1]) else { return };
-        let (mut y, mut x, mut left) = (pixels.start / width, pixels.start % width, pixels.len());
-        while left > 0 {
-            let len = left.min(width - x);
-            tiles.mark(y, x..=x + len - 1);
-            (y, x, left) = (y + 1, 0, left - len);
+    pub fn refresh(
+        &mut self,
+        source: &[u8],
+        changes: impl Iterator<Item = Range<usize>>,
+    ) -> Result<&[u8]> {
+        if let (Some(tiles), width) = (&mut self.tiles, self.from[1]) {
+            changes.for_each(|pixels| {
+                let (mut y, mut x, mut left) =
+                    (pixels.start / width, pixels.start % width, pixels.len());
+                while left > 0 {
+                    let len = left.min(width - x);
+                    tiles.mark(y, x..=x + len - 1);
+                    (y, x, left) = (y + 1, 0, left - len);
+                }
+            });
         }
-    }
-
-    pub fn refresh(&mut self, source: &[u8]) -> Result<&[u8]> {
         let rows = Rows::packed(source, self.from[1] * self.channels);
         let out = RowsMut::packed(&mut self.image, self.to[1] * self.channels);
         if !self.tiles.as_mut().is_some_and(|tiles| tiles.redo_if_few(rows, out)) {
