@@ -10,7 +10,7 @@ import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from types import MethodType
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
@@ -26,6 +26,8 @@ Keep = Callable[[int, Any], None]
 
 #: The summed reward, the two flags, the info, and the number of frames left unplayed.
 Played = tuple[Any, Any, Any, dict[str, Any], int]
+
+Stepped = tuple[NDArray[Any], SupportsFloat, bool, bool, dict[str, Any]]
 
 #: `play(action, frames, kept, lives)` repeats an action for `frames` frames, or until the episode
 #: ends or the game has fewer than `lives` lives. It keeps each of the last `kept` frames, with the

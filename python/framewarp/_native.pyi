@@ -203,3 +203,19 @@ class Repeater:
         self, action: Any, frames: int, kept: int, lives: int | None, /
     ) -> tuple[float, bool, bool, dict[str, Any], int]: ...
     def step(self, action: Any, /) -> tuple[None, float, bool, bool, dict[str, Any]]: ...
+
+@final
+class Shortcut:
+    def __new__(
+        cls,
+        *,
+        repeater: Repeater,
+        screens: Screens,  # The repeater's `keep`.
+        frames: int,
+        assumptions: Sequence[tuple[dict[str, Any], str, object]],  # Beside the repeater's own.
+        method: tuple[type, object],  # A class, and what its `step` is assumed to be.
+        conclude: Callable[..., Any],  # Makes any other step of what `play` would return.
+    ) -> Shortcut: ...
+    def step(
+        self, action: Any, ring: NDArray[Any] | None = None, slot: int = 0, /
+    ) -> tuple[NDArray[Any], float, bool, bool, dict[str, Any]] | None: ...

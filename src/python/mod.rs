@@ -2,6 +2,7 @@
 
 mod arguments;
 mod array;
+mod assumptions;
 mod datasets;
 mod functions;
 mod inflate;
@@ -10,6 +11,7 @@ mod pipeline;
 mod repeater;
 mod run;
 mod screens;
+mod shortcut;
 mod stack;
 mod steps;
 
@@ -68,7 +70,10 @@ mod _native {
     #[pymodule_export]
     use super::{available_backends, backend, pipeline::Pipeline};
     #[pymodule_export]
-    use super::{repeater::Repeater, screens::Screens, stack::push_frame, stack::push_frames};
+    use super::{
+        repeater::Repeater, screens::Screens, shortcut::Shortcut, stack::push_frame,
+        stack::push_frames,
+    };
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {

@@ -7,11 +7,10 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
+use super::assumptions::Assumptions;
 use super::screens::Screens;
 
 type Object = Py<PyAny>;
-/// A namespace, a name, and what `get` gave for it.
-type Assumption = (Py<PyDict>, Object, Object);
 
 /// Repeats an action on an emulator. The stub says what each argument is.
 #[pyclass(frozen, module = "framewarp._native")]
@@ -23,7 +22,7 @@ pub struct Repeater {
     lives: Object,
     info: Vec<(Object, Object)>,
     keep: Object,
-    assumptions: Vec<Assumption>,
+    pub(super) assumptions: Assumptions,
     if_changed: Object,
 }
 
@@ -40,7 +39,7 @@ impl Repeater {
         lives: Object,
         info: Vec<(Object, Object)>,
         keep: Object,
-        assumptions: Vec<Assumption>,
+        assumptions: Assumptions,
         if_changed: Object,
     ) -> Self {
         Self { act, actions, ended, flags, lives, info, keep, assumptions, if_changed }
@@ -56,11 +55,8 @@ impl Repeater {
         lives: Option<i64>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = action.py();
-        for (namespace, name, assumed) in &self.assumptions {
-            let found = namespace.bind(py).get_item(name)?;
-            if !found.map_or(assumed.is_none(py), |found| found.is(assumed)) {
-                return self.if_changed.bind(py).call1((action, frames, kept, lives));
-            }
+        if !self.assumptions.hold(py)? {
+            return self.if_changed.bind(py).call1((action, frames, kept, lives));
         }
         Ok(self.repeat(action, frames, kept, lives)?.into_pyobject(py)?.into_any())
     }
@@ -77,16 +73,14 @@ impl Repeater {
         let mut objects = [act, actions, ended, flags, lives, keep, if_changed]
             .into_iter()
             .chain(info.iter().flat_map(|(key, read)| [key, read]))
-            .chain(
-                assumptions.iter().flat_map(|(names, name, value)| [names.as_any(), name, value]),
-            );
+            .chain(assumptions.objects());
         objects.try_for_each(|object| visit.call(object))
     }
 }
 
 impl Repeater {
     #[inline]
-    fn repeat<'py>(
+    pub(super) fn repeat<'py>(
         &self,
         action: &Bound<'py, PyAny>,
         mut frames: usize,

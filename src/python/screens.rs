@@ -9,7 +9,7 @@ use pyo3::types::{PyMemoryView, PyTuple};
 use super::active_backend;
 use super::array::{self, NdArray};
 use crate::error::{refuse, tuple};
-use crate::frame::{Dtype, MAX_SIDE};
+use crate::frame::{Dtype, MAX_SIDE, Shape};
 use crate::kernel;
 use crate::screens;
 
@@ -44,6 +44,23 @@ impl Screens {
             }
             work(core, indices.split_at(self.pixels).into(), [&self.screen_shape, &self.shape])
         })?
+    }
+
+    pub(super) fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// Shows `take` the bytes of [`Self::observe`]. It must not run Python code.
+    #[inline]
+    pub(super) fn with_observation<R>(
+        &mut self,
+        py: Python,
+        take: impl FnOnce(&[u8]) -> PyResult<R>,
+    ) -> PyResult<Option<R>> {
+        self.with(py, |core, screens, _| {
+            let readable = core.is_readable(0) && core.is_readable(1);
+            readable.then(|| take(core.observe(screens)?)).transpose()
+        })
     }
 
     pub(super) fn keep(&mut self, py: Python, slot: usize) -> PyResult<()> {
@@ -118,10 +135,8 @@ impl Screens {
 
     /// Look-up, max and area resize. None unless the palette explains both screens.
     fn observe<'py>(&mut self, py: Python<'py>) -> PyResult<Option<NdArray<'py>>> {
-        self.with(py, |core, screens, [_, shape]| {
-            let readable = core.is_readable(0) && core.is_readable(1);
-            readable.then(|| to_array(py, shape, core.observe(screens)?)).transpose()
-        })
+        let shape = Shape::from_slice(&self.shape);
+        self.with_observation(py, |image| to_array(py, &shape, image))
     }
 
     /// The colours of `indices[slot]`, or None unless the palette explains it.
@@ -153,7 +168,11 @@ fn check_slot(slot: usize) -> PyResult<()> {
 }
 
 #[inline]
-fn to_array<'py>(py: Python<'py>, shape: &[usize], bytes: &[u8]) -> PyResult<NdArray<'py>> {
+pub(super) fn to_array<'py>(
+    py: Python<'py>,
+    shape: &[usize],
+    bytes: &[u8],
+) -> PyResult<NdArray<'py>> {
     array::create_bytes(py, shape, Dtype::U8, |out| {
         kernel::copy(active_backend(), bytes, out);
         Ok(())

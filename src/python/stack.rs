@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 
 use super::active_backend;
 use super::array::{self, NdArray};
+use crate::error::{refuse, tuple};
 use crate::frame::Dtype;
 use crate::kernel;
 
@@ -32,7 +33,35 @@ pub fn push_frames<'py>(
     push(rings, 1, slot, frames)
 }
 
-/// The rings turn along `axis`.
+/// [`push_frame`] of bytes, for a ring that [`fits`] them.
+#[inline]
+pub fn push_bytes<'py>(ring: &NdArray<'py>, slot: usize, frame: &[u8]) -> PyResult<NdArray<'py>> {
+    let size = ring.shape().first().copied().unwrap_or(0);
+    if slot >= size || ring.len() != size * frame.len() {
+        refuse!(
+            Value,
+            "ring has shape {}, which has no slot {slot} of {} bytes",
+            tuple(ring.shape()),
+            frame.len()
+        );
+    }
+    turn(ring, [size, frame.len()], slot, |stack| {
+        copy(frame, &mut stack[(size - 1) * frame.len()..]);
+        Ok(())
+    })
+}
+
+/// Whether `rings`, which turn along `axis`, are plain bytes and have a `slot` for frames of `shape`.
+#[inline]
+pub fn fits(rings: &NdArray, axis: usize, slot: usize, shape: &[usize]) -> bool {
+    let Some((batch, &[size, ref frame @ ..])) = rings.shape().split_at_checked(axis) else {
+        return false;
+    };
+    slot < size
+        && shape.split_at_checked(axis) == Some((batch, frame))
+        && array::is_plain_bytes(rings)
+}
+
 #[inline(always)]
 fn push<'py>(
     rings: &NdArray<'py>,
@@ -41,24 +70,33 @@ fn push<'py>(
     frames: &Bound<'py, PyAny>,
 ) -> PyResult<Option<NdArray<'py>>> {
     let Ok(frames) = frames.cast::<PyUntypedArray>() else { return Ok(None) };
-    let Some((batch, &[size, ref frame @ ..])) = rings.shape().split_at_checked(axis) else {
-        return Ok(None);
-    };
-    let fits = slot < size && frames.shape().split_at_checked(axis) == Some((batch, frame));
-    if !(fits && array::is_plain_bytes(rings) && array::is_plain_bytes(frames)) {
+    if !(fits(rings, axis, slot, frames.shape()) && array::is_plain_bytes(frames)) {
         return Ok(None);
     }
     // `chunks` refuses a length of 0, and empty arrays have no chunks of any length.
-    let len = frame.iter().product::<usize>().max(1);
-    let backend = active_backend();
-    let copy = |bytes: &[u8], out: &mut [u8]| kernel::copy(backend, bytes, out);
-    let fill = |stacks: &mut [u8]| {
-        // One borrow after the other, in case the frames are a view of the rings.
+    let (size, len) =
+        (rings.shape()[axis], frames.shape()[axis..].iter().product::<usize>().max(1));
+    let write_newest = |stacks: &mut [u8]| {
         array::with_bytes("frame", frames, |frames| {
             for (frame, stack) in frames.chunks(len).zip(stacks.chunks_mut(size * len)) {
                 copy(frame, &mut stack[(size - 1) * len..]);
             }
-        })?;
+        })
+    };
+    turn(rings, [size, len], slot, write_newest).map(Some)
+}
+
+/// New stacks of `size` frames of `len` bytes, the last of which `write_newest` fills in.
+#[inline(always)]
+fn turn<'py>(
+    rings: &NdArray<'py>,
+    [size, len]: [usize; 2],
+    slot: usize,
+    write_newest: impl FnOnce(&mut [u8]) -> PyResult<()>,
+) -> PyResult<NdArray<'py>> {
+    array::create_bytes(rings.py(), rings.shape(), Dtype::U8, |stacks| {
+        // One borrow after the other, in case the frames are a view of the rings.
+        write_newest(stacks)?;
         array::with_bytes_mut("ring", rings, |rings| {
             for (ring, stack) in rings.chunks_mut(size * len).zip(stacks.chunks_mut(size * len)) {
                 let (older, newest) = stack.split_at_mut((size - 1) * len);
@@ -69,6 +107,10 @@ fn push<'py>(
                 copy(newest, replaced);
             }
         })
-    };
-    array::create_bytes(rings.py(), rings.shape(), Dtype::U8, fill).map(Some)
+    })
+}
+
+#[inline(never)]
+fn copy(bytes: &[u8], out: &mut [u8]) {
+    kernel::copy(active_backend(), bytes, out);
 }

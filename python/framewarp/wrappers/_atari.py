@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, SupportsFloat
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -11,8 +11,10 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from framewarp import _ale
-from framewarp._native import Pipeline, Screens, grayscale, max_pool, to_float
+from framewarp._native import Pipeline, Repeater, Screens, Shortcut, grayscale, max_pool, to_float
 from framewarp.wrappers._frame_skip import FrameSkip
+
+_SETTINGS = ("frame_skip", "terminal_on_life_loss", "scale_obs")
 
 
 class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
@@ -43,6 +45,9 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
         >>> env.reset(seed=0)[0].shape, env.step_path
         ((84, 84), 'direct')
     """
+
+    #: Takes most steps in one native call. `FrameStackObservation` uses it too.
+    _shortcut: Shortcut | None
 
     def __init__(
         self,
@@ -113,29 +118,15 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
         self._slots[self._newest_slot ^ 1][...] = older
         self._pooled = self._slots[self._newest_slot].copy()
 
-    def step(self, action: Any) -> tuple[NDArray[Any], SupportsFloat, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> _ale.Stepped:
         """Play `frame_skip` frames, or fewer if the episode ends."""
+        if self._shortcut is not None and (stepped := self._shortcut.step(action)) is not None:
+            return stepped
         lives = self.lives if self.terminal_on_life_loss else None
-        play = self._play  # Called as a method, an attribute is looked up the slow way.
-        reward, terminated, truncated, info, unplayed = play(
-            action, self.frame_skip, self._kept, lives
-        )
+        played = self._play(action, self.frame_skip, self._kept, lives)
         if lives is not None:
             self.lives = _ale.lives(self.env)
-        self.game_over = terminated
-        if self.clip_reward:
-            reward = float(np.sign(reward))
-        self.episode_reward += reward
-
-        if (terminated or truncated) and not self._fresh_final_frame:
-            observation = self._observe_stale(unplayed)
-        elif self.frame_skip > 1:
-            observation = self._observe_both()
-        else:
-            observation = self._observe_newest()
-        if self.scale_obs:
-            observation = to_float(observation)
-        return observation, reward, terminated, truncated, info
+        return self._conclude(*played)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -155,6 +146,48 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
         self._keep(0, observation)
         observation = self._observe_newest()
         return to_float(observation) if self.scale_obs else observation, info
+
+    def _conclude(
+        self, reward: Any, terminated: bool, truncated: bool, info: dict[str, Any], unplayed: int
+    ) -> _ale.Stepped:
+        """The rest of a step, once its frames are played."""
+        self.game_over = terminated
+        if self.clip_reward:
+            reward = float(np.sign(reward))
+        self.episode_reward += reward
+
+        if (terminated or truncated) and not self._fresh_final_frame:
+            observation = self._observe_stale(unplayed)
+        elif self.frame_skip > 1:
+            observation = self._observe_both()
+        else:
+            observation = self._observe_newest()
+        if self.scale_obs:
+            observation = to_float(observation)
+        return observation, reward, terminated, truncated, info
+
+    def _connect(self) -> None:
+        super()._connect()
+        self._shortcut = None
+        repeater = getattr(self._play, "__self__", None)
+        is_usual = not (self.terminal_on_life_loss or self.scale_obs or self._fresh_final_frame)
+        is_stock = type(self) is AtariPreprocessing and self.frame_skip > 1
+        if isinstance(repeater, Repeater) and self._screens is not None and is_usual and is_stock:
+            # The last two are as `_conclude` leaves them after an uneventful step.
+            assumed = {name: vars(self)[name] for name in _SETTINGS}
+            assumed.update(step=None, game_over=False, _pooled=None)
+            self._shortcut = Shortcut(
+                repeater=repeater,
+                screens=self._screens,
+                frames=self.frame_skip,
+                assumptions=[(vars(self), name, value) for name, value in assumed.items()],
+                method=(AtariPreprocessing, _STOCK_STEP),
+                conclude=self._conclude,
+            )
+
+    def _disconnect(self) -> None:
+        super()._disconnect()
+        self._shortcut = None
 
     def _observe_both(self) -> NDArray[Any]:
         if self._screens is not None and (observation := self._screens.observe()) is not None:
@@ -248,6 +281,9 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
             grayscale(frame, out=self._slots[slot])
         else:
             self._slots[slot][...] = frame
+
+
+_STOCK_STEP = AtariPreprocessing.step
 
 
 def _width_and_height(screen_size: int | tuple[int, int]) -> tuple[int, int]:

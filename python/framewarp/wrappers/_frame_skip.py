@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from framewarp import _ale
 from framewarp._native import Screens
 
-_LIVE_ATTRIBUTES = ("_play", "_keep", "_screens")
+_LIVE_ATTRIBUTES = ("_play", "_keep", "_screens", "_shortcut")
 
 
 class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):

@@ -13,6 +13,7 @@ from gymnasium.wrappers.utils import create_zero_array
 from numpy.typing import NDArray
 
 from framewarp._native import push_frame
+from framewarp.wrappers._atari import AtariPreprocessing
 from framewarp.wrappers._spaces import gather
 
 
@@ -87,7 +88,14 @@ class FrameStackObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorAr
         self._queue, self._ring = queue, None
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = self.env.step(action)
+        env = self.env
+        if type(env) is AtariPreprocessing and env._shortcut is not None and self._ring is not None:
+            newest = (self._newest + 1) % self._size
+            stepped = env._shortcut.step(action, self._ring, newest)
+            if stepped is not None:
+                self._newest = newest
+                return stepped
+        observation, reward, terminated, truncated, info = env.step(action)
         ring = self._ring
         if ring is None:
             self._queue.append(deepcopy(observation))
