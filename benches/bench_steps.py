@@ -18,7 +18,7 @@ from framewarp import sb3, wrappers
 
 _GAMES = {"Pong": "ALE/Pong-v5", "Breakout": "ALE/Breakout-v5", "Ms. Pac-Man": "ALE/MsPacman-v5"}
 _STRETCH = 50
-_STRETCHES = 80
+_STRETCHES = 400
 _METHOD = (
     f"One thread. All contenders share one emulator. From the same saved state, each plays the "
     f"same {_STRETCH} random actions (not sticky), and the game goes on from there, {_STRETCHES} "

@@ -214,7 +214,8 @@ class Shortcut:
         frames: int,
         assumptions: Sequence[tuple[dict[str, Any], str, object]],  # Beside the repeater's own.
         method: tuple[type, object],  # A class, and what its `step` is assumed to be.
-        conclude: Callable[..., Any],  # Makes any other step of what `play` would return.
+        count_reward: Callable[[float], object],  # Takes a reward other than 0; gives the step's.
+        conclude: Callable[..., Any],  # Makes an unusual step of what `play` would return.
     ) -> Shortcut: ...
     def step(
         self, action: Any, ring: NDArray[Any] | None = None, slot: int = 0, /

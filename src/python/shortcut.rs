@@ -1,10 +1,10 @@
 //! The private class `Shortcut`: a whole step of `AtariPreprocessing`, and of a stack over it.
 //!
-//! Most steps bring no reward and end nothing, so they change no attribute of the wrapper. Those
+//! Most steps end nothing and bring no reward, so they change no attribute of the wrapper. Those
 //! are made here, without the Python code that the emulator has just pushed out of the caches.
 
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyFloat, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 
 use super::array::{self, NdArray};
@@ -23,24 +23,36 @@ pub struct Shortcut {
     assumptions: Assumptions,
     class: Py<PyAny>,
     step: Py<PyAny>,
+    count_reward: Py<PyAny>,
     conclude: Py<PyAny>,
 }
 
 #[pymethods]
 impl Shortcut {
     #[new]
-    #[pyo3(signature = (*, repeater, screens, frames, assumptions, method, conclude))]
+    #[pyo3(signature = (*, repeater, screens, frames, assumptions, method, count_reward, conclude))]
     fn new(
         repeater: Py<Repeater>,
         screens: Bound<Screens>,
         frames: usize,
         assumptions: Assumptions,
         method: (Py<PyAny>, Py<PyAny>),
+        count_reward: Py<PyAny>,
         conclude: Py<PyAny>,
     ) -> PyResult<Self> {
         let (shape, (class, step)) = (screens.try_borrow()?.shape().to_vec(), method);
         let screens = screens.unbind();
-        Ok(Self { repeater, screens, shape, frames, assumptions, class, step, conclude })
+        Ok(Self {
+            repeater,
+            screens,
+            shape,
+            frames,
+            assumptions,
+            class,
+            step,
+            count_reward,
+            conclude,
+        })
     }
 
     /// What the wrapper's `step` returns; with a `ring`, its observation goes through `push_frame`.
@@ -61,20 +73,24 @@ impl Shortcut {
         if !applies {
             return Ok(None);
         }
-        let (reward, terminated, truncated, info, unplayed) =
+        let (total, terminated, truncated, info, unplayed) =
             repeater.repeat(action, self.frames, 2, None)?;
-        if reward == 0.0 && !terminated && !truncated {
+        if !terminated && !truncated {
             let observation =
                 self.screens.try_borrow_mut(py)?.with_observation(py, |image| match ring {
                     Some(ring) => stack::push_bytes(ring, slot, image),
                     None => to_array(py, &self.shape, image),
                 })?;
             if let Some(observation) = observation {
+                let mut reward = PyFloat::new(py, total).into_any();
+                if total != 0.0 {
+                    reward = self.count_reward.bind(py).call1((reward,))?;
+                }
                 return (observation, reward, false, false, info).into_pyobject(py).map(Some);
             }
         }
         let stepped =
-            self.conclude.bind(py).call1((reward, terminated, truncated, info, unplayed))?;
+            self.conclude.bind(py).call1((total, terminated, truncated, info, unplayed))?;
         let mut stepped: Vec<Bound<PyAny>> = stepped.extract()?;
         if let (Some(ring), Some(observation)) = (ring, stepped.first_mut()) {
             let image: Vec<u8> = array::to_bytes("observation", observation.cast()?)?;
@@ -84,8 +100,8 @@ impl Shortcut {
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
-        let Self { repeater, screens, class, step, conclude, .. } = self;
-        let objects = [repeater.as_any(), screens.as_any(), class, step, conclude];
+        let Self { repeater, screens, class, step, count_reward, conclude, .. } = self;
+        let objects = [repeater.as_any(), screens.as_any(), class, step, count_reward, conclude];
         objects
             .into_iter()
             .chain(self.assumptions.objects())

@@ -71,12 +71,12 @@ impl PixelSet {
         }
     }
 
-    /// Replaces each block's mask by what `keep` returns, given the block's start and its mask.
+    /// Replaces each block's mask by what `keep` returns, given the block's start and pixels.
     #[inline(always)]
-    pub fn narrow(&mut self, mut keep: impl FnMut(usize, u64) -> u64) {
+    pub fn narrow(&mut self, mut keep: impl FnMut(usize, Bits) -> u64) {
         for (group, occupied) in self.occupied.iter_mut().enumerate() {
             for block in Bits::new(group, *occupied) {
-                self.masks[block] = keep(block * BLOCK, self.masks[block]);
+                self.masks[block] = keep(block * BLOCK, Bits::new(block, self.masks[block]));
                 *occupied ^= u64::from(self.masks[block] == 0) << (block % BLOCK);
             }
         }
@@ -92,13 +92,9 @@ impl PixelSet {
 
     /// Where each block that holds any pixels starts, and those pixels, in rising order.
     #[inline(always)]
-    fn blocks(&self) -> impl Iterator<Item = (usize, Bits)> {
+    pub fn blocks(&self) -> impl Iterator<Item = (usize, Bits)> {
         let blocks = self.occupied.iter().enumerate().flat_map(|(at, &bits)| Bits::new(at, bits));
         blocks.map(|block| (block * BLOCK, Bits::new(block, self.masks[block])))
-    }
-
-    pub fn for_each(&self, visit: impl FnMut(usize)) {
-        self.blocks().flat_map(|(_, pixels)| pixels).for_each(visit);
     }
 }
 
@@ -109,7 +105,7 @@ pub struct Bits {
 }
 
 impl Bits {
-    pub fn new(word: usize, bits: u64) -> Self {
+    fn new(word: usize, bits: u64) -> Self {
         Self { first: word * BLOCK, left: bits }
     }
 }

@@ -152,10 +152,7 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
     ) -> _ale.Stepped:
         """The rest of a step, once its frames are played."""
         self.game_over = terminated
-        if self.clip_reward:
-            reward = float(np.sign(reward))
-        self.episode_reward += reward
-
+        reward = self._count_reward(reward)
         if (terminated or truncated) and not self._fresh_final_frame:
             observation = self._observe_stale(unplayed)
         elif self.frame_skip > 1:
@@ -165,6 +162,12 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
         if self.scale_obs:
             observation = to_float(observation)
         return observation, reward, terminated, truncated, info
+
+    def _count_reward(self, reward: Any) -> Any:
+        if self.clip_reward:
+            reward = float(np.sign(reward))
+        self.episode_reward += reward
+        return reward
 
     def _connect(self) -> None:
         super()._connect()
@@ -182,6 +185,7 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
                 frames=self.frame_skip,
                 assumptions=[(vars(self), name, value) for name, value in assumed.items()],
                 method=(AtariPreprocessing, _STOCK_STEP),
+                count_reward=self._count_reward,
                 conclude=self._conclude,
             )
 
