@@ -55,17 +55,30 @@ impl Palette {
 
     /// Whether we know the colours of a screen, of which only `pixels` are in doubt.
     pub fn explains(&self, screen: &[u8], pixels: &PixelSet) -> bool {
-        let knows =
-            |pixels: Bits| pixels.fold(true, |all, at| all & self.known[usize::from(screen[at])]);
         self.is_consistent
             && dispatch!(
                 self.backend,
-                simd => simd.run(#[inline(always)] || pixels.blocks().all(#[inline(always)] |(start, pixels)| {
-                    let Some(block) = screen.get(start..start + BLOCK) else { return knows(pixels) };
-                    simd.equal_bytes(simd.look_up(&self.tables[1], simd.load(block)), simd.splat_u8(0)) == 0
-                })),
-                portable => pixels.blocks().all(|(_, pixels)| knows(pixels)),
+                simd => simd.run(#[inline(always)] || self.knows_blocks(simd, screen, pixels)),
+                portable => pixels.blocks().all(|(_, pixels)| self.knows(screen, pixels)),
             )
+    }
+
+    #[inline]
+    fn knows(&self, screen: &[u8], pixels: Bits) -> bool {
+        pixels.fold(true, |all, at| all & self.known[usize::from(screen[at])])
+    }
+
+    #[inline(always)]
+    fn knows_blocks<S: Simd>(&self, simd: S, screen: &[u8], pixels: &PixelSet) -> bool {
+        let mut known = simd.splat_u8(1);
+        for (start, pixels) in pixels.blocks() {
+            let here = match screen.get(start..start + BLOCK) {
+                Some(block) => simd.look_up(&self.tables[1], simd.load(block)),
+                None => simd.splat_u8(self.knows(screen, pixels).into()),
+            };
+            known = simd.and(known, here);
+        }
+        simd.equal_bytes(known, simd.splat_u8(0)) == 0
     }
 
     /// Writes the colours of a screen.
