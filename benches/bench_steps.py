@@ -19,10 +19,13 @@ from framewarp import sb3, wrappers
 _GAMES = {"Pong": "ALE/Pong-v5", "Breakout": "ALE/Breakout-v5", "Ms. Pac-Man": "ALE/MsPacman-v5"}
 _STRETCH = 50
 _STRETCHES = 400
+# Without these, ours alone would start cold: the emulator stays warm through every turn.
+_LEAD_IN = 5
 _METHOD = (
     f"One thread. All contenders share one emulator. From the same saved state, each plays the "
-    f"same {_STRETCH} random actions (not sticky), and the game goes on from there, {_STRETCHES} "
-    f"times. Times and ratios are medians over those stretches. Resets are not timed."
+    f"same random actions (not sticky): {_LEAD_IN} to warm its caches, then {_STRETCH} that are "
+    f"timed. The game goes on from there, {_STRETCHES} times. Times and ratios are medians over "
+    f"those stretches. Resets are not timed."
 )
 
 Wrap = Callable[[gym.Env[Any, Any]], gym.Env[Any, Any]]
@@ -118,7 +121,7 @@ def play(env_id: str, ours: Wrap, theirs: Wrap) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {name: [] for name in players}
     rng = np.random.default_rng(0)
     while len(times["ours"]) < _STRETCHES:
-        actions = rng.integers(len(codes), size=_STRETCH).tolist()
+        actions = rng.integers(len(codes), size=_LEAD_IN + _STRETCH).tolist()
         state = ale.cloneState(include_rng=True)
         emulate(actions)
         if ale.game_over():
@@ -126,8 +129,9 @@ def play(env_id: str, ours: Wrap, theirs: Wrap) -> dict[str, list[float]]:
             continue
         for name in rng.permutation(list(players)).tolist():
             ale.restoreState(state)
+            players[name](actions[:_LEAD_IN])
             start = time.perf_counter()
-            players[name](actions)
+            players[name](actions[_LEAD_IN:])
             times[name].append((time.perf_counter() - start) / _STRETCH)
     return times
 

@@ -12,13 +12,12 @@ pub mod png;
 #[cfg(feature = "python")]
 mod python;
 mod resize;
-#[cfg(any(feature = "python", test))]
-mod screens;
+pub mod screens;
 mod simd;
 
 pub use error::{Error, Result};
 pub use frame::{Array, ArrayMut, Axis, Dtype, Layout, MAX_CHANNELS, MAX_SIDE};
-pub use kernel::{Formula, Order, Table};
+pub use kernel::{Formula, Order, Table, copy};
 pub use pipeline::{Call, FrameShape, Lines, Outcome, Plans, Settings, Step, check_next};
 pub use resize::Method;
 pub use simd::Backend;

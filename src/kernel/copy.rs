@@ -18,6 +18,7 @@ pub fn copy_rows(backend: Backend, rows: Rows, out: RowsMut) {
     );
 }
 
+/// `out.copy_from_slice(bytes)`.
 pub fn copy(backend: Backend, bytes: &[u8], out: &mut [u8]) {
     if bytes.len() < MAX_BYTES {
         return out.copy_from_slice(bytes);

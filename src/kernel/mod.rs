@@ -8,7 +8,8 @@ mod lookup;
 mod max;
 mod split;
 
-pub(crate) use copy::{copy, copy_rows};
+pub use copy::copy;
+pub(crate) use copy::copy_rows;
 pub(crate) use float::{over_255, to_float, to_float_uncached};
 pub(crate) use gather::gather;
 pub(crate) use gray::gray;

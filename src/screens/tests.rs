@@ -35,8 +35,11 @@ proptest! {
     /// Each write draws a streak on the game's screen, stores it in a slot, and may then observe.
     #[test]
     fn any_order_of_writes_gives_the_pipelines_bytes(
-        from in [1..70usize, 1..100],
-        to in prop::option::weighted(0.9, [1..80usize, 1..100]),
+        (from, to) in prop_oneof![
+            ([1..70usize, 1..100], prop::option::weighted(0.9, [1..80usize, 1..100])),
+            // These shrink by fractions, and so are redone in tiles.
+            ([30..50usize, 100..200], [3..30usize, 8..100].prop_map(Some)),
+        ],
         rgb: bool,
         writes in prop::collection::vec(
             (any::<prop::sample::Index>(), 0..90usize, any::<u8>(), 0..2usize, any::<bool>()),
