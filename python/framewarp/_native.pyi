@@ -10,6 +10,7 @@ __all__ = [
     "Pipeline",
     "Repeater",
     "Screens",
+    "Shortcut",
     "__version__",
     "available_backends",
     "backend",

@@ -1,5 +1,6 @@
 //! Copying rows so short that a call to `memcpy` would cost more than the bytes.
 
+/// The longest that [`with_row_copier`] copies without `memcpy`.
 pub(super) const LONGEST_SHORT_ROW: usize = 63;
 
 /// Evaluates `work` with `copy`, the quickest function that copies a row of `len` bytes to another.

@@ -1,7 +1,7 @@
 //! The private class `Shortcut`: a whole step of `AtariPreprocessing`, and of a stack over it.
 //!
-//! Most steps end nothing and bring no reward, so they change no attribute of the wrapper. Those
-//! are made here, without the Python code that the emulator has just pushed out of the caches.
+//! A step that ends no episode is made here, without the Python code that the emulator has just
+//! pushed out of the caches.
 
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyTuple};

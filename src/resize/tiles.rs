@@ -14,7 +14,7 @@ type Kernel = Box<dyn Fn(Rows, &[u64], RowsMut) + Send>;
 
 pub struct Tiles {
     kernel: Kernel,
-    /// The first and the last output row that read each source row. There are no others.
+    /// The output rows that read each source row: two at most, since the image shrinks.
     row_readers: Vec<[u16; 2]>,
     /// The first and the last tile in a row that read each source column.
     column_readers: Vec<[u16; 2]>,

@@ -1,5 +1,6 @@
 """A stack straight over `AtariPreprocessing` steps in one native call, and nobody can tell."""
 
+import copy
 import gc
 import pickle
 import sys
@@ -111,6 +112,14 @@ def test_it_pickles_in_the_middle_of_an_episode():
     twin = pickle.loads(pickle.dumps(env))
     assert_same(twin.stacked_obs, env.stacked_obs)
     assert_same(record(twin, 20, seed=1), record(env, 20, seed=1))
+
+
+def test_a_subclass_with_its_own_setattr_can_be_copied():
+    class Plain(wrappers.AtariPreprocessing):
+        def __setattr__(self, name, value):
+            vars(self)[name] = value
+
+    assert copy.copy(Plain(game("pong"))).reset()[0].shape == (84, 84)
 
 
 def test_a_dropped_env_is_freed():

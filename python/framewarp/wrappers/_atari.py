@@ -14,6 +14,7 @@ from framewarp import _ale
 from framewarp._native import Pipeline, Repeater, Screens, Shortcut, grayscale, max_pool, to_float
 from framewarp.wrappers._frame_skip import FrameSkip
 
+# The attributes that a shortcut relies on not to change.
 _SETTINGS = ("frame_skip", "terminal_on_life_loss", "scale_obs")
 
 
@@ -176,8 +177,8 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
         is_usual = not (self.terminal_on_life_loss or self.scale_obs or self._fresh_final_frame)
         is_stock = type(self) is AtariPreprocessing and self.frame_skip > 1
         if isinstance(repeater, Repeater) and self._screens is not None and is_usual and is_stock:
-            # The last two are as `_conclude` leaves them after an uneventful step.
             assumed = {name: vars(self)[name] for name in _SETTINGS}
+            # It writes neither `game_over` nor `_pooled`, so they must be right already.
             assumed.update(step=None, game_over=False, _pooled=None)
             self._shortcut = Shortcut(
                 repeater=repeater,

@@ -32,7 +32,7 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
         self, env: gym.Env[Any, Any], *, fresh_final_frame: bool, merge_info: bool = False
     ) -> None:
         gym.Wrapper.__init__(self, env)
-        self.__dict__ = {**vars(self)}  # Python reads attributes faster from a dict of its own.
+        self._unshare_attributes()
         self._fresh_final_frame = fresh_final_frame
         self._merge_info = merge_info
         self._kept = sys.maxsize if fresh_final_frame else 2
@@ -54,8 +54,13 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
         return {key: value for key, value in vars(self).items() if key not in _LIVE_ATTRIBUTES}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = {**vars(self), **state}
+        vars(self).update(state)
+        self._unshare_attributes()
         self._disconnect()
+
+    def _unshare_attributes(self) -> None:
+        """After `vars`, Python reads attributes slowly from a dict whose keys the class shares."""
+        object.__setattr__(self, "__dict__", {**vars(self)})
 
     def _choose_path(self) -> _ale.Path:
         return _ale.choose_path(self.env)
