@@ -19,8 +19,8 @@ import framewarp as fw
 from benches.harness import Table, race
 from benches.versus import ON_X86, OPENCV_SETTINGS, tune_opencv
 from framewarp.datasets import GrandChallenge, RolloutFrames, RolloutPairs, prepare, video_pinball
-from tests.datasets.recording import Play, play, save_trajectory
 from tests.datasets.reference import with_lines
+from tests.support.recording import Play, play, save_trajectory
 
 _BATCH, _STACK, _STEPS = 32, 4, 2500
 

@@ -13,8 +13,8 @@ from gymnasium.utils.env_checker import check_env
 
 from framewarp import sb3
 from framewarp.wrappers import AtariPreprocessing, MaxAndSkipObservation
-from tests.atari.pairs import each_pair
-from tests.atari.play import Counter, assert_same, game, record
+from tests.support.pairs import each_pair
+from tests.support.play import Counter, assert_same, game, record
 
 WRAPPERS = {
     "AtariPreprocessing": partial(AtariPreprocessing, noop_max=3, grayscale_newaxis=True),

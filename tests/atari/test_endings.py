@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from framewarp.wrappers import AtariPreprocessing, MaxAndSkipObservation
-from tests.atari.pairs import each_pair
-from tests.atari.play import Counter, assert_plays_alike, assert_same, endings, game, record
+from tests.support.pairs import each_pair
+from tests.support.play import Counter, assert_plays_alike, assert_same, endings, game, record
 
 # Asteroids draws the ship and the rocks on alternate frames, so every wrong frame shows.
 FLICKERING = "asteroids"

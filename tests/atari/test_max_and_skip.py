@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from framewarp.wrappers import MaxAndSkipObservation
-from tests.atari.pairs import PAIRS
-from tests.atari.play import Counter, assert_plays_alike, assert_same, endings, game, record
+from tests.support.pairs import PAIRS
+from tests.support.play import Counter, assert_plays_alike, assert_same, endings, game, record
 
 PAIR = PAIRS["MaxAndSkipObservation"]
 

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common import atari_wrappers as sb3
 
-from tests.atari.play import assert_plays_alike
+from tests.support.play import assert_plays_alike
 
 
 def cleanrl_env(env_id):

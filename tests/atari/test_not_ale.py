@@ -9,8 +9,8 @@ from vizdoom import gymnasium_wrapper  # noqa: F401
 
 from framewarp import sb3
 from framewarp.wrappers import AtariPreprocessing
-from tests.atari.pairs import PAIRS
-from tests.atari.play import Counter, assert_plays_alike, assert_same, endings, record
+from tests.support.pairs import PAIRS
+from tests.support.play import Counter, assert_plays_alike, assert_same, endings, record
 
 
 class Recipe(gym.Wrapper):

@@ -19,8 +19,8 @@ from stable_baselines3.common.monitor import Monitor
 
 from framewarp import sb3
 from framewarp.wrappers import AtariPreprocessing
-from tests.atari.pairs import PAIRS, each_pair
-from tests.atari.play import Counter, assert_plays_alike, assert_same, endings, game, record
+from tests.support.pairs import PAIRS, each_pair
+from tests.support.play import Counter, assert_plays_alike, assert_same, endings, game, record
 
 short_game = partial(game, "asteroids", max_num_frames_per_episode=90)
 

@@ -11,7 +11,7 @@ import pytest
 
 from framewarp import wrappers
 from framewarp.wrappers import AtariPreprocessing, FrameStackObservation
-from tests.atari.play import assert_plays_alike, assert_same, endings, game, record
+from tests.support.play import assert_plays_alike, assert_same, endings, game, record
 
 ATTRIBUTES = (
     "lives",

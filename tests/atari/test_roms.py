@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from framewarp.wrappers import AtariPreprocessing
-from tests.atari.pairs import PAIRS, each_pair
-from tests.atari.play import assert_plays_alike, game
+from tests.support.pairs import PAIRS, each_pair
+from tests.support.play import assert_plays_alike, game
 
 ROMS = [
     name

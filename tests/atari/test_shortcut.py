@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from framewarp import wrappers
-from tests.atari.play import assert_plays_alike, assert_same, endings, game, record
+from tests.support.play import assert_plays_alike, assert_same, endings, game, record
 
 
 def stacked(module, size=4, **options):

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.datasets.recording import play, save_rollout, save_trajectory
+from tests.support.recording import play, save_rollout, save_trajectory
 
 # Numbers with gaps, whose text order is not their numeric order, and their lengths.
 _TRAJECTORIES = {2: 9, 10: 12, 11: 3, 9: 8, 100: 11, 31: 10, 4: 7, 57: 12, 8: 6, 70: 9}

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import skimage.transform
 
-from tests.functions import oracles
+from tests.support import oracles
 
 PINBALL_ACTIONS = [0, 1, 2, 3, 4, 5, 3, 4, 3, 4, 6, 7, 8, 6, 7, 8, 7, 8]
 

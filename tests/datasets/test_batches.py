@@ -8,7 +8,7 @@ import pytest
 
 from framewarp.datasets import GrandChallenge, batches
 from tests.datasets import reference
-from tests.functions.oracles import assert_same
+from tests.support.oracles import assert_same
 
 
 def listed(*arguments, **options):

@@ -4,8 +4,8 @@ import pytest
 import sklearn.utils
 
 from framewarp.datasets import load_demonstrations
-from tests.datasets.recording import save_claims
-from tests.functions.oracles import assert_same
+from tests.support.oracles import assert_same
+from tests.support.recording import save_claims
 
 
 def mountain_car_episodes():

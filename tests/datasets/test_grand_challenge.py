@@ -8,10 +8,10 @@ import framewarp as fw
 from framewarp import _native
 from framewarp.datasets import GrandChallenge, video_pinball
 from tests.datasets import reference
-from tests.datasets.recording import Play, play, save_trajectory
 from tests.datasets.reference import assert_samples
-from tests.functions import oracles
-from tests.functions.oracles import assert_same
+from tests.support import oracles
+from tests.support.oracles import assert_same
+from tests.support.recording import Play, play, save_trajectory
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -12,9 +12,9 @@ from PIL import Image
 
 import framewarp as fw
 from framewarp.datasets import GrandChallenge
-from tests.datasets.recording import claim_png_size, play, save_png, save_trajectory
 from tests.datasets.reference import read_rgb
-from tests.functions.oracles import assert_same
+from tests.support.oracles import assert_same
+from tests.support.recording import claim_png_size, play, save_png, save_trajectory
 
 
 @pytest.fixture

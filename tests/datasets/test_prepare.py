@@ -15,8 +15,8 @@ from framewarp import _native
 from framewarp._cli import main
 from framewarp.datasets import GrandChallenge, prepare, video_pinball
 from tests.datasets import reference
-from tests.datasets.recording import npy_header, save_png
 from tests.datasets.reference import assert_samples
+from tests.support.recording import npy_header, save_png
 
 NOT_READY = "is incomplete|is neither"
 

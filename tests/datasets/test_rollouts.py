@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from framewarp.datasets import RolloutFrames, RolloutPairs, rollout_files
 from tests.datasets import reference
-from tests.datasets.recording import save_claims
-from tests.functions.oracles import assert_same
+from tests.support.oracles import assert_same
+from tests.support.recording import save_claims
 
 pytestmark = pytest.mark.filterwarnings("error")
 

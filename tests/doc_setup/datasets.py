@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
-from tests.datasets.recording import play, save_rollout, save_trajectory
+from tests.support.recording import play, save_rollout, save_trajectory
 
 pinball = play("video_pinball", 200)
 for number in range(10):

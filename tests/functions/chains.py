@@ -6,8 +6,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 import framewarp as fw
-from tests.functions import oracles
 from tests.functions.arrays import noise, seeds, views
+from tests.support import oracles
 
 FUNCTIONS = (
     *("resize", "grayscale", "crop", "downsample", "pad"),

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import framewarp as fw
-from tests.functions import oracles
 from tests.functions.arrays import Arrangement, noise
 from tests.functions.chains import FUNCTIONS, STEPS, Call, calls
-from tests.functions.oracles import assert_same
+from tests.support import oracles
+from tests.support.oracles import assert_same
 
 
 def check(call):

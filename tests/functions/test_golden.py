@@ -3,9 +3,9 @@
 import pytest
 
 from tests.functions.chains import Call
-from tests.functions.oracles import ON_X86
 from tests.golden import make_hashes
 from tests.golden.cases import digest, parse
+from tests.support.oracles import ON_X86
 
 STORED = make_hashes.TABLE.read_text().splitlines()[1:]
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import framewarp as fw
 from tests.functions.arrays import arrangements, noise
 from tests.functions.chains import Call, calls
-from tests.functions.oracles import assert_same
-from tests.functions.processes import posix_only
+from tests.support.oracles import assert_same
+from tests.support.processes import posix_only
 
 pytestmark = posix_only
 PAGE = mmap.PAGESIZE

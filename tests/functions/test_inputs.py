@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import as_strided
 
 import framewarp as fw
-from tests.functions import oracles
 from tests.functions.arrays import noise
 from tests.functions.chains import calls
-from tests.functions.oracles import assert_same
+from tests.support import oracles
+from tests.support.oracles import assert_same
 
 WARP = fw.Pipeline().grayscale().resize((9, 11))
 

@@ -6,7 +6,7 @@ import pytest
 
 import framewarp as fw
 from tests.functions.arrays import noise
-from tests.functions.processes import linux_only, run_python
+from tests.support.processes import linux_only, run_python
 
 MEASURE = """
     import numpy as np

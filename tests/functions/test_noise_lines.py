@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 
 import framewarp as fw
-from tests.functions import oracles
 from tests.functions.arrays import noise
 from tests.functions.chains import calls
-from tests.functions.oracles import assert_same
+from tests.support import oracles
+from tests.support.oracles import assert_same
 
 BOTH = [("noise_lines", {"kind": "both"})]
 

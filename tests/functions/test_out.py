@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import framewarp as fw
-from tests.functions import oracles
 from tests.functions.arrays import arrangements, noise
 from tests.functions.chains import Call, calls, single_calls
-from tests.functions.oracles import assert_same
+from tests.support import oracles
+from tests.support.oracles import assert_same
 
 WRITERS = ["resize", "grayscale", "pad", "lookup", "noise_lines", "max_pool", "to_float"]
 

@@ -11,7 +11,7 @@ import pytest
 
 import framewarp as fw
 from framewarp._native import available_backends
-from tests.functions.processes import run_python
+from tests.support.processes import run_python
 
 # Best first, each with the CPU flags that it needs.
 X86_BACKENDS = {

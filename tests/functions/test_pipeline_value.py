@@ -14,7 +14,7 @@ import framewarp as fw
 from framewarp._steps import rebuild
 from tests.functions.arrays import noise
 from tests.functions.chains import calls
-from tests.functions.oracles import assert_same
+from tests.support.oracles import assert_same
 
 P = fw.Pipeline()
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import framewarp as fw
-from tests.functions import oracles
 from tests.functions.arrays import noise, views
-from tests.functions.oracles import assert_same
+from tests.support import oracles
+from tests.support.oracles import assert_same
 
 FORMULAS = ["opencv", "gymnasium", "float32"]
 any_shape = st.lists(st.integers(1, 5), max_size=3).flatmap(

@@ -8,7 +8,7 @@ import pytest
 
 from framewarp import presets
 from tests.functions.arrays import noise
-from tests.functions.oracles import assert_same, resize
+from tests.support.oracles import assert_same, resize
 
 
 def sb3(a, b):

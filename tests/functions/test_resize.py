@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import framewarp as fw
-from tests.functions import oracles
 from tests.functions.arrays import area_denominator, game_like, images, noise, seeds, tie_heavy
-from tests.functions.oracles import assert_same
+from tests.support import oracles
+from tests.support.oracles import assert_same
 
 METHODS = ["area", "linear", "nearest"]
 needs_x86 = pytest.mark.skipif(not oracles.ON_X86, reason="test_golden.py has x86-64's results")

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import framewarp as fw
 from tests.functions.arrays import noise
 from tests.functions.chains import calls
-from tests.functions.oracles import assert_same
-from tests.functions.processes import linux_only, posix_only, run_python
+from tests.support.oracles import assert_same
+from tests.support.processes import linux_only, posix_only, run_python
 
 needs_gil = pytest.mark.skipif(
     not getattr(sys, "_is_gil_enabled", lambda: True)(), reason="this Python has no GIL"

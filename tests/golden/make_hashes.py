@@ -5,9 +5,9 @@ from pathlib import Path
 
 import cv2
 
-from tests.functions import oracles
 from tests.functions.arrays import area_denominator
 from tests.golden.cases import digest, parse
+from tests.support import oracles
 
 TABLE = Path(__file__).with_name("hashes.txt")
 FRACTIONAL = [

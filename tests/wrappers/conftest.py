@@ -2,7 +2,7 @@ import cv2
 import pytest
 
 import framewarp as fw
-from tests.functions import oracles
+from tests.support import oracles
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,7 @@ from gymnasium.utils.env_checker import check_env
 
 import framewarp as fw
 from framewarp import lab, wrappers
-from tests.wrappers.envs import (
+from tests.support.envs import (
     Counter,
     Sampler,
     Still,
@@ -167,7 +167,7 @@ sys.modules["cv2"] = None
 import gymnasium as gym
 import framewarp as fw
 from framewarp import exploration, lab, wrappers
-from tests.wrappers.envs import Sampler, image, play
+from tests.support.envs import Sampler, image, play
 
 def toy():
     return Sampler(image(90, 90, 3))

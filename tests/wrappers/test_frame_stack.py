@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from framewarp import wrappers
 from framewarp.wrappers import FrameStackObservation
-from tests.wrappers.envs import (
+from tests.support.envs import (
     Counter,
     Sampler,
     Still,

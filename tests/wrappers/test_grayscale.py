@@ -4,7 +4,7 @@ import pytest
 from gymnasium.spaces import Box, Discrete
 
 from framewarp.wrappers import GrayscaleObservation
-from tests.wrappers.envs import Sampler, Still, assert_same_env, image
+from tests.support.envs import Sampler, Still, assert_same_env, image
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (3, 3, 3), (37, 53, 3)])

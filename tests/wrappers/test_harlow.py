@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from framewarp.lab import HarlowEncoder, HarlowObservation
-from tests.wrappers.envs import Counter, Sampler, image
+from tests.support.envs import Counter, Sampler, image
 
 
 def scene(left, right):

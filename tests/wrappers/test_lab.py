@@ -7,7 +7,7 @@ from gymnasium.utils.env_checker import check_env
 
 from framewarp.lab import HarlowObservation, LabEnv
 from framewarp.wrappers import RecordFrames
-from tests.wrappers.envs import assert_same_runs, go_on, image, play
+from tests.support.envs import assert_same_runs, go_on, image, play
 from tests.wrappers.lab_double import Lab
 
 FIRE = [0, 0, 0, 0, 1, 0, 0]

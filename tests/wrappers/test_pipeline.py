@@ -6,7 +6,7 @@ from gymnasium.wrappers import TransformObservation
 
 import framewarp as fw
 from framewarp.wrappers import PipelineObservation
-from tests.wrappers.envs import (
+from tests.support.envs import (
     Counter,
     Sampler,
     Still,

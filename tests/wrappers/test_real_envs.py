@@ -10,7 +10,7 @@ from vizdoom import gymnasium_wrapper
 
 import framewarp as fw
 from framewarp import wrappers
-from tests.wrappers.envs import assert_same, assert_same_env, assert_same_runs, play
+from tests.support.envs import assert_same, assert_same_env, assert_same_runs, play
 
 gym.register_envs(ale_py)
 gym.register_envs(gymnasium_wrapper)

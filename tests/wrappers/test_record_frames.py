@@ -12,7 +12,7 @@ from gymnasium import spaces
 from gymnasium.wrappers import TimeLimit
 
 from framewarp.wrappers import RecordFrames
-from tests.wrappers.envs import (
+from tests.support.envs import (
     Counter,
     Sampler,
     Still,
@@ -115,7 +115,7 @@ def test_an_episode_that_missed_a_frame_is_not_saved(tmp_path):
 DIES_WHILE_SAVING = """
 import os, sys
 from framewarp.wrappers import RecordFrames
-from tests.wrappers.envs import Counter, play
+from tests.support.envs import Counter, play
 
 os.fsync = lambda _: os._exit(7)
 list(play(RecordFrames(Counter(length=2), sys.argv[1])))

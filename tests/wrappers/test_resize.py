@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from framewarp.wrappers import ResizeObservation
-from tests.wrappers.envs import Sampler, Still, assert_same_env, image
+from tests.support.envs import Sampler, Still, assert_same_env, image
 
 
 @pytest.mark.parametrize("channels", [(), (1,), (2,), (3,), (4,)])

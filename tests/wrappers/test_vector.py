@@ -15,7 +15,7 @@ from packaging.version import Version
 import framewarp as fw
 from framewarp import wrappers
 from framewarp.wrappers import vector
-from tests.wrappers.envs import (
+from tests.support.envs import (
     Counter,
     Sampler,
     Still,

@@ -12,7 +12,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecFrameStack
 
 from framewarp import sb3
-from tests.atari.play import (
+from tests.support.play import (
     OPENCV_IS_EXACT,
     Counter,
     assert_plays_alike,
