@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from framewarp._native import Mailbox
-from framewarp.vector._channel import MAILBOX_BYTES, SPIN_MICROSECONDS
+from framewarp._pool.channel import MAILBOX_BYTES, SPIN_MICROSECONDS
 from tests.vector.envs import Toy
 from tests.vector.oracle import parallel
 

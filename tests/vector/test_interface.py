@@ -12,7 +12,8 @@ import pytest
 from gymnasium import error
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
-from framewarp.vector import ParallelVectorEnv, _cores
+from framewarp._pool import cores as _cores
+from framewarp.vector import ParallelVectorEnv
 from tests.vector.envs import Toy, run_a_child, toy_with
 from tests.vector.oracle import QUICKEST, START_METHODS, assert_same, parallel
 

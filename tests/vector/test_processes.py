@@ -15,8 +15,8 @@ import numpy as np
 import psutil
 import pytest
 
+from framewarp._pool.channel import Channel
 from framewarp.vector import ParallelVectorEnv
-from framewarp.vector._channel import Channel
 from tests.vector.envs import Toy, hang, throw, toy_with
 from tests.vector.oracle import QUICKEST, START_METHODS, assert_same, parallel
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from framewarp.vector._block import EnvFn
-from framewarp.vector._cores import usable_cores
+from framewarp._pool.block import EnvFn
+from framewarp._pool.cores import usable_cores
 
 
 def positive_int(name: str, value: Any) -> int:

@@ -12,14 +12,14 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 from numpy.typing import NDArray
 
+from framewarp._pool.block import EnvFn, Remainder
+from framewarp._pool.buffers import Layout
+from framewarp._pool.copying import detached
+from framewarp._pool.pool import Overdue, Pool
+from framewarp._pool.serve import GRACE_SECONDS
+from framewarp._pool.spaces import common_space, leaves, nest
 from framewarp.vector import _arguments
-from framewarp.vector._block import EnvFn, Remainder
-from framewarp.vector._buffers import Layout
-from framewarp.vector._copying import detached
 from framewarp.vector._infos import InfoBatcher
-from framewarp.vector._pool import Overdue, Pool
-from framewarp.vector._serve import GRACE_SECONDS
-from framewarp.vector._spaces import common_space, leaves, nest
 
 _Seed: TypeAlias = int | Sequence[int | None] | None
 _Step: TypeAlias = tuple[

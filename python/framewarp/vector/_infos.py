@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from framewarp.vector._copying import detached
-from framewarp.vector._failure import Failure
+from framewarp._pool.copying import detached
+from framewarp._pool.failure import Failure
 
 #: A key, its mask's key, its dtype, and where it lies among the values of all infos in a row.
 _Column: TypeAlias = tuple[str, str, np.dtype[Any], slice]

@@ -10,15 +10,15 @@ from typing import Any
 
 from gymnasium.vector import AutoresetMode
 
-from framewarp.vector._block import Block, EnvFn
-from framewarp.vector._buffers import Buffers, Layout
-from framewarp.vector._channel import SPIN_MICROSECONDS
-from framewarp.vector._copying import dumps
-from framewarp.vector._cores import share_out, usable_cores
-from framewarp.vector._failure import Failure
-from framewarp.vector._serve import GRACE_SECONDS
-from framewarp.vector._shared_memory import SharedMemory
-from framewarp.vector._worker import Worker
+from framewarp._pool.block import Block, EnvFn
+from framewarp._pool.buffers import Buffers, Layout
+from framewarp._pool.channel import SPIN_MICROSECONDS
+from framewarp._pool.copying import dumps
+from framewarp._pool.cores import share_out, usable_cores
+from framewarp._pool.failure import Failure
+from framewarp._pool.serve import GRACE_SECONDS
+from framewarp._pool.shared_memory import SharedMemory
+from framewarp._pool.worker import Worker
 
 _LIVENESS_SECONDS = 0.5
 _TURN_SECONDS = 0.05

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from framewarp.vector._copying import dumps, loads
+from framewarp._pool.copying import dumps, loads
 
 
 class EnvTraceback(Exception):

@@ -8,13 +8,13 @@ from typing import Any, NoReturn
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import clear_mpi_env_vars
 
-from framewarp.vector._block import EnvFn
-from framewarp.vector._channel import Channel, keep_from_forks
-from framewarp.vector._copying import loads
-from framewarp.vector._cores import name_envs
-from framewarp.vector._failure import Failure
-from framewarp.vector._serve import serve
-from framewarp.vector._shared_memory import SharedMemory
+from framewarp._pool.block import EnvFn
+from framewarp._pool.channel import Channel, keep_from_forks
+from framewarp._pool.copying import loads
+from framewarp._pool.cores import name_envs
+from framewarp._pool.failure import Failure
+from framewarp._pool.serve import serve
+from framewarp._pool.shared_memory import SharedMemory
 
 _EXIT_SECONDS = 1.0
 

@@ -9,10 +9,10 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
-from framewarp.vector._buffers import Buffers
-from framewarp.vector._copying import detached
-from framewarp.vector._failure import Failure
-from framewarp.vector._spaces import Path, pick
+from framewarp._pool.buffers import Buffers
+from framewarp._pool.copying import detached
+from framewarp._pool.failure import Failure
+from framewarp._pool.spaces import Path, pick
 
 EnvFn: TypeAlias = Callable[[], Env[Any, Any]]
 #: What of an env's step does not fit the buffers: its info and its irregular observation leaves.

@@ -11,13 +11,13 @@ from typing import Any
 
 from gymnasium.vector import AutoresetMode
 
-from framewarp.vector import _shared_memory
-from framewarp.vector._block import Block, EnvFn
-from framewarp.vector._buffers import Buffers, Layout
-from framewarp.vector._channel import Channel, keep_from_forks
-from framewarp.vector._copying import dumps, loads
-from framewarp.vector._cores import name_envs
-from framewarp.vector._failure import Failure
+from framewarp._pool import shared_memory
+from framewarp._pool.block import Block, EnvFn
+from framewarp._pool.buffers import Buffers, Layout
+from framewarp._pool.channel import Channel, keep_from_forks
+from framewarp._pool.copying import dumps, loads
+from framewarp._pool.cores import name_envs
+from framewarp._pool.failure import Failure
 
 #: How long envs get to close when nobody is waiting for them any more.
 GRACE_SECONDS = 3.0
@@ -47,7 +47,7 @@ def serve(
         return block.build(loads(env_fns) if isinstance(env_fns, bytes) else env_fns)
 
     def attach(layout: Layout, number: int) -> list[Any]:
-        buffers = Buffers(layout, _shared_memory.receive(connection, layout.size))
+        buffers = Buffers(layout, shared_memory.receive(connection, layout.size))
         channel.use_mailboxes(*buffers.mailboxes[number])
         return block.attach(buffers)
 

@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import DTypeLike, NDArray
 
-from framewarp.vector._channel import MAILBOX_BYTES
-from framewarp.vector._spaces import is_array, leaves
+from framewarp._pool.channel import MAILBOX_BYTES
+from framewarp._pool.spaces import is_array, leaves
 
 _CACHE_LINE = 64
 # Actions reach an env in the dtype that the caller chose, so their place has a view for each.
