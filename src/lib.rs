@@ -3,12 +3,11 @@
 //! The product is the Python package. What is public here serves its binding, the tests and the
 //! fuzzer, and may change. `docs/architecture.md` is the map.
 
-pub mod blur_sample;
+pub mod datasets;
 mod error;
 mod frame;
 mod kernel;
 mod pipeline;
-pub mod png;
 #[cfg(feature = "python")]
 mod python;
 mod resize;

@@ -9,11 +9,11 @@ use pyo3::prelude::*;
 use super::active_backend;
 use super::pipeline::Pipeline;
 use super::run::draw_lines;
-use crate::blur_sample::BlurSample;
+use crate::datasets::blur_sample::BlurSample;
+use crate::datasets::png::{self, PngError, Size};
 use crate::error::refuse;
 use crate::frame::{Array, ArrayMut, Axis, Dtype, Layout};
 use crate::pipeline::{Call, Settings};
-use crate::png::{self, PngError, Size};
 
 /// The height and width of a PNG file, from its header.
 #[pyfunction]

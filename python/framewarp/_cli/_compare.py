@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if args.steps < 1:
         raise ValueError(f"--steps must be at least 1, got {args.steps}")
     _import_extras()
-    from framewarp import _picture  # It imports OpenCV.
+    from framewarp.testing import _picture  # It imports OpenCV.
 
     _picture.check_path(args.picture)
     spec = _find_game(args.env_id)

@@ -4,8 +4,8 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from framewarp import __version__, _compare
-from framewarp.datasets import _command as _prepare
+from framewarp import __version__
+from framewarp._cli import _compare, _prepare
 
 _COMMANDS = {
     "compare": (_compare, "play an Atari game through Gymnasium's wrappers and ours, and compare"),

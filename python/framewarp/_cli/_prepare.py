@@ -6,7 +6,7 @@ import sys
 import warnings
 
 from framewarp import presets
-from framewarp.datasets._prepare import prepare
+from framewarp.datasets import prepare
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

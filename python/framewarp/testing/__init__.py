@@ -1,0 +1,1 @@
+"""Proof that two environments give the same results."""

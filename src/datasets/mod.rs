@@ -1,0 +1,4 @@
+//! Decoding recorded play, for `framewarp.datasets`.
+
+pub mod blur_sample;
+pub mod png;
