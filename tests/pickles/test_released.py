@@ -1,0 +1,40 @@
+"""What users pickled with a released framewarp loads, and goes on as it did there."""
+
+import json
+import os
+import pickle
+import zipfile
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from tests.pickles.cases import digest, go_on, write_recordings
+
+pytestmark = pytest.mark.skipif(
+    np.__version__ < "2" or gym.__version__ < "1.4" or os.name != "posix",
+    reason="the pickles hold POSIX paths, and objects of NumPy 2 and Gymnasium 1.4",
+)
+
+
+def stored():
+    for path in sorted(Path(__file__).parent.glob("*.zip")):
+        with zipfile.ZipFile(path) as archive:
+            for name, expected in json.loads(archive.read("digests.json")).items():
+                data = archive.read(f"{name}.pickle")
+                yield pytest.param(name, data, expected, id=f"{path.stem}: {name}")
+
+
+@pytest.fixture(scope="module")
+def recordings(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("recordings"))
+        write_recordings()
+        return Path.cwd()
+
+
+@pytest.mark.parametrize(("name", "data", "expected"), list(stored()))
+def test_it_loads_and_goes_on_alike(name, data, expected, recordings, monkeypatch):
+    monkeypatch.chdir(recordings)
+    assert digest(go_on(name, pickle.loads(data))) == expected
