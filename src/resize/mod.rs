@@ -2,30 +2,18 @@
 
 mod across;
 mod area;
-mod area_float;
-mod area_u16;
-mod area_u32;
-mod block;
-mod doubts;
-mod folded;
-mod fractions;
-mod halve;
-mod integer;
 mod linear;
 mod nearest;
-mod sum_down;
 mod taps;
-mod thin_blocks;
-mod tiles;
-mod wide_blocks;
 
 use std::ops::Range;
 
 use crate::frame::{RowNumbers, Rows, RowsMut};
 use crate::simd::{Backend, dispatch};
-use sum_down::MAX_ROW_WEIGHT;
+use area::sum_down::MAX_ROW_WEIGHT;
+pub(crate) use area::tiles::Tiles;
+use area::{block, folded, fractions, halve, portable, thin_blocks, wide_blocks};
 use taps::{Grid, Scale};
-pub(crate) use tiles::Tiles;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Method {
@@ -171,7 +159,7 @@ pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
             resize!(padded, |d| y.area(d), |d| x.area(d), |grid| dispatch!(
                 backend,
                 simd => fractions::plan(simd, grid, [y.denominator(), x.denominator()]),
-                portable => area::plan(grid),
+                portable => portable::plan(grid),
             ))
         }
         (Method::Area, None) => resize!(

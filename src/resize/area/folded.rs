@@ -6,9 +6,9 @@
 use std::ops::Range;
 
 use super::block::{self, Block};
-use super::taps::Grid;
-use super::{Held, Request, Resampler, RowSource};
 use crate::frame::{Rows, RowsMut, Scratch};
+use crate::resize::taps::Grid;
+use crate::resize::{Held, Request, Resampler, RowSource};
 use crate::simd::Backend;
 
 /// Keeps a strip in the first-level cache.

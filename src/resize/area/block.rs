@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::area_u16::{self, Quotient};
-use super::taps::Grid;
-use super::{Resampler, RowSource, area, area_u32, halve};
+use super::sums_u16::{self, Quotient};
+use super::{halve, portable, sums_u32};
 use crate::frame::{RowsMut, strips};
+use crate::resize::taps::Grid;
+use crate::resize::{Resampler, RowSource};
 use crate::simd::{Backend, Simd, dispatch};
 
 #[derive(Clone, Copy)]
@@ -28,7 +29,7 @@ impl Block {
     pub fn mean(self, sum: i32) -> u8 {
         match self {
             Self::Quarter => ((sum + 2) >> 2) as u8,
-            Self::Other(reciprocal) => area::to_byte(sum.max(0) as f32 * reciprocal),
+            Self::Other(reciprocal) => portable::to_byte(sum.max(0) as f32 * reciprocal),
         }
     }
 }
@@ -46,9 +47,9 @@ pub fn plain(backend: Backend, block: Block, grid: Grid<u16>) -> Box<dyn Resampl
 fn vectorised<S: Simd>(simd: S, block: Block, grid: Grid<u16>) -> Box<dyn Resampler> {
     match block {
         Block::Quarter => halve::plan(simd, &grid).unwrap_or_else(|| {
-            area_u16::plan(simd, grid, Quotient::new(4, 0.0).expect("4 is small"), None)
+            sums_u16::plan(simd, grid, Quotient::new(4, 0.0).expect("4 is small"), None)
         }),
-        Block::Other(reciprocal) => area_u32::with_factor(simd, grid, reciprocal),
+        Block::Other(reciprocal) => sums_u32::with_factor(simd, grid, reciprocal),
     }
 }
 

@@ -6,9 +6,9 @@
 use std::ops::Range;
 
 use super::doubts::Doubts;
-use super::taps::{Grid, Taps};
-use super::{Held, Resampler, RowSource};
 use crate::frame::{Rows, RowsMut};
+use crate::resize::taps::{Grid, Taps};
+use crate::resize::{Held, Resampler, RowSource};
 use crate::simd::{Simd, for_blocks};
 
 /// Fewer output rows than this do not repay the break in the work.

@@ -5,13 +5,13 @@
 
 use std::ops::Range;
 
-use super::across::{Across, Pair};
 use super::doubts::{Doubts, Notes};
 use super::integer::{self, Sums};
 use super::sum_down::SumDown;
-use super::taps::{Grid, Taps};
-use super::{Held, Resampler};
 use crate::frame::{Rows, RowsMut, Scratch, strips};
+use crate::resize::across::{Across, Pair};
+use crate::resize::taps::{Grid, Taps};
+use crate::resize::{Held, Resampler};
 use crate::simd::Simd;
 
 /// Keeps a strip's sums in the first-level cache.

@@ -5,9 +5,9 @@
 use std::ops::Range;
 
 use super::block::{self, Block};
-use super::taps::Grid;
-use super::{Request, Resampler, RowSource};
 use crate::frame::{Rows, RowsMut, strips};
+use crate::resize::taps::Grid;
+use crate::resize::{Request, Resampler, RowSource};
 use crate::simd::{Backend, MAX_BYTES, Simd, dispatch};
 
 /// Keeps a strip in the first-level cache while each block passes over it.

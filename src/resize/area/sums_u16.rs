@@ -4,12 +4,12 @@
 
 use std::ops::Range;
 
-use super::across::{Across, Pair};
 use super::doubts::{Doubts, Notes};
 use super::integer::{self, Sums};
-use super::taps::{Grid, Taps};
-use super::{Held, Resampler};
 use crate::frame::RowsMut;
+use crate::resize::across::{Across, Pair};
+use crate::resize::taps::{Grid, Taps};
+use crate::resize::{Held, Resampler};
 use crate::simd::Simd;
 
 /// With more taps down than this, summing down first is less work.

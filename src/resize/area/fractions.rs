@@ -4,32 +4,33 @@
 //! from it by a tiny share, so both round alike unless the true mean is that close to a half.
 //! The fast paths sum integers, and leave those few bytes to [`super::doubts`].
 
-use super::area_u16::{self, Quotient};
 use super::sum_down::MAX_ROW_WEIGHT;
-use super::taps::{Grid, Taps};
-use super::{Resampler, area_float, area_u32};
+use super::sums_u16::{self, Quotient};
+use super::{float, sums_u32};
+use crate::resize::Resampler;
+use crate::resize::taps::{Grid, Taps};
 use crate::simd::Simd;
 
-/// `denominators` are those of [`super::taps::Scale::denominator`], down and across.
+/// `denominators` are those of [`crate::resize::taps::Scale::denominator`], down and across.
 pub fn plan<S: Simd>(simd: S, grid: Grid<f32>, denominators: [usize; 2]) -> Box<dyn Resampler> {
     let Some(whole) = whole_weights(&grid, denominators) else {
-        return area_float::plan(simd, grid);
+        return float::plan(simd, grid);
     };
     let divisor = denominators[0] * denominators[1];
     if divisor.is_power_of_two() && divisor <= 1 << 16 && has_exact_weights(&grid, denominators) {
         // No product or sum of OpenCV's needs more than 24 bits, so its mean is the true one.
-        return area_u32::with_factor(simd, whole, 1.0 / divisor as f32);
+        return sums_u32::with_factor(simd, whole, 1.0 / divisor as f32);
     }
     // No term is negative, so the sum is off by no greater a share than its worst term. A term
     // carries two weights (an epsilon each, as checked), and half an epsilon per tap on each axis.
     let error =
         (3 + (grid.rows.longest() + grid.columns.longest()).div_ceil(2)) as f32 * f32::EPSILON;
-    match Quotient::new(divisor, error).filter(|_| area_u16::suits(&whole)) {
+    match Quotient::new(divisor, error).filter(|_| sums_u16::suits(&whole)) {
         // A whole number over an odd divisor is never a half.
         Some(quotient) => {
-            area_u16::plan(simd, whole, quotient, divisor.is_multiple_of(2).then_some(grid))
+            sums_u16::plan(simd, whole, quotient, divisor.is_multiple_of(2).then_some(grid))
         }
-        None => area_u32::with_bounds(simd, whole, divisor, error, grid),
+        None => sums_u32::with_bounds(simd, whole, divisor, error, grid),
     }
 }
 

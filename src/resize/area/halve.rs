@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use super::taps::Grid;
-use super::{Resampler, RowSource};
 use crate::frame::{Rows, RowsMut, strips};
+use crate::resize::taps::Grid;
+use crate::resize::{Resampler, RowSource};
 use crate::simd::{Format, Simd, Windows, for_blocks};
 
 /// Keeps a strip in the first-level cache while each block of the period passes over it.

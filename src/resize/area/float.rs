@@ -4,9 +4,10 @@
 
 use std::ops::Range;
 
-use super::taps::{Grid, Tap};
-use super::{Resampler, RowSource, area};
+use super::portable;
 use crate::frame::{Rows, RowsMut};
+use crate::resize::taps::{Grid, Tap};
+use crate::resize::{Resampler, RowSource};
 use crate::simd::{Block, Format, Simd, Windows, block_starts};
 
 /// Source rows are summed across together, so that each block's terms are fetched once for all.
@@ -17,7 +18,7 @@ const MAX_TAPS: usize = 64;
 
 pub fn plan<S: Simd>(simd: S, grid: Grid<f32>) -> Box<dyn Resampler> {
     let sparse = grid.columns.longest() > MAX_TAPS;
-    if sparse { area::plan(grid) } else { Box::new(FloatArea::new(simd, grid)) }
+    if sparse { portable::plan(grid) } else { Box::new(FloatArea::new(simd, grid)) }
 }
 
 /// The taps across of the blocks of output bytes at `starts`.

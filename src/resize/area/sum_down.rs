@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::Held;
-use super::taps::Taps;
 use crate::frame::RowsMut;
+use crate::resize::Held;
+use crate::resize::taps::Taps;
 use crate::simd::{Simd, for_blocks};
 
 /// The most that an output row's weights may add up to, so that its sums fit in i16.

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::taps::Grid;
-use super::{Held, Resampler, area, area_float};
+use super::{float, portable};
 use crate::frame::RowsMut;
+use crate::resize::taps::Grid;
+use crate::resize::{Held, Resampler};
 use crate::simd::Simd;
 
 /// A strip with one doubtful byte in this many is quicker to redo whole.
@@ -90,7 +91,7 @@ impl<S: Simd> Doubts<S> {
                         bits &= bits - 1;
                         let (x, channel) = grid.pixel_and_channel(at);
                         if x < grid.columns.outputs() {
-                            out[at] = area::one_byte(grid, &source, y, x, channel);
+                            out[at] = portable::one_byte(grid, &source, y, x, channel);
                         }
                     }
                 }
@@ -98,8 +99,7 @@ impl<S: Simd> Doubts<S> {
             },
         );
         if !settled {
-            let whole =
-                self.whole_strips.get_or_insert_with(|| area_float::plan(simd, grid.clone()));
+            let whole = self.whole_strips.get_or_insert_with(|| float::plan(simd, grid.clone()));
             whole.run(&mut source, strip.clone(), out);
         }
         noted.iter().all(|doubt| doubt.y as usize + 1 < strip.end)

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::taps::{Grid, Tap};
-use super::{Held, Resampler, RowSource};
 use crate::frame::RowsMut;
+use crate::resize::taps::{Grid, Tap};
+use crate::resize::{Held, Resampler, RowSource};
 
 /// Source rows summed across together. One sum alone would wait for each of its additions.
 const HELD_ROWS: usize = 4;

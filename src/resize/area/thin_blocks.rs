@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use super::block::Block;
 use super::sum_down::MAX_ROW_WEIGHT;
-use super::taps::Grid;
-use super::{Request, Resampler, RowSource};
 use crate::frame::{Rows, RowsMut};
+use crate::resize::taps::Grid;
+use crate::resize::{Request, Resampler, RowSource};
 use crate::simd::{Backend, for_blocks};
 
 /// The columns that are summed at once.

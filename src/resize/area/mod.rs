@@ -1,0 +1,16 @@
+//! Shrinking by area: each output is the mean of the pixels that it covers.
+
+pub mod block;
+mod doubts;
+mod float;
+pub mod folded;
+pub mod fractions;
+pub mod halve;
+mod integer;
+pub mod portable;
+pub mod sum_down;
+mod sums_u16;
+mod sums_u32;
+pub mod thin_blocks;
+pub mod tiles;
+pub mod wide_blocks;
