@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::thread;
 
 use super::outcome::Outcome;
-use super::plan::{Plans, Situation};
+use super::plan::Plans;
 use super::shape::{FrameShape, check_dtype};
+use super::situation::Situation;
 use super::step::Step;
 use super::{lines, lines_of};
 use crate::error::{Result, refuse, tuple};

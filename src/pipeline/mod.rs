@@ -8,6 +8,7 @@ mod planner;
 mod region;
 mod shape;
 mod sink;
+mod situation;
 mod stage;
 mod step;
 

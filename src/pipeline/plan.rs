@@ -4,26 +4,11 @@ use std::sync::Mutex;
 
 use super::planner::Planner;
 use super::region::Region;
-use super::shape::FrameShape;
 use super::sink::Sink;
+use super::situation::Situation;
 use super::stage::Context;
 use super::step::Step;
-use crate::frame::{Frame, FrameMut, Geometry};
-use crate::simd::Backend;
-
-/// All that a plan depends on, beside the steps.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Situation {
-    pub backend: Backend,
-    pub input: FrameShape,
-    /// Those of the two inputs, then that of the output.
-    pub geometries: [Geometry; 3],
-    pub by_plane: bool,
-    /// The output is also an input, so a strip must be read before it is written.
-    pub in_place: bool,
-    /// Whether to write floats past the cache.
-    pub uncached: bool,
-}
+use crate::frame::{Frame, FrameMut};
 
 /// Stages with their tables and working memory. One thread uses it at a time.
 pub struct Plan {

@@ -1,6 +1,6 @@
 //! The end of a plan: putting packed rows into the output's dtype and layout.
 
-use super::plan::Situation;
+use super::situation::Situation;
 use super::stage::{Context, Source, Stage, strip_rows};
 use crate::frame::{Dtype, FrameMut, Geometry, Rows, RowsMut, Scratch, strips};
 use crate::kernel::{self, RowKernel};

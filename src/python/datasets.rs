@@ -7,8 +7,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::active_backend;
-use super::pipeline::Pipeline;
-use super::run::draw_lines;
+use super::ops::pipeline::Pipeline;
+use super::ops::run::draw_lines;
 use crate::datasets::blur_sample::BlurSample;
 use crate::datasets::png::{self, PngError, Size};
 use crate::error::refuse;

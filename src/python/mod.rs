@@ -4,16 +4,13 @@ mod arguments;
 mod array;
 mod assumptions;
 mod datasets;
-mod functions;
 mod inflate;
 mod mailbox;
-mod pipeline;
+mod ops;
 mod repeater;
-mod run;
 mod screens;
 mod shortcut;
 mod stack;
-mod steps;
 
 use std::sync::OnceLock;
 
@@ -60,15 +57,15 @@ mod _native {
     #[pymodule_export]
     use super::datasets::{blur_sample, png_size, warp_pngs};
     #[pymodule_export]
-    use super::functions::{
-        crop, downsample, grayscale, lookup, max_pool, noise_lines, pad, resize, to_float,
-    };
-    #[pymodule_export]
     use super::inflate::Inflater;
     #[pymodule_export]
     use super::mailbox::Mailbox;
     #[pymodule_export]
-    use super::{available_backends, backend, pipeline::Pipeline};
+    use super::ops::functions::{
+        crop, downsample, grayscale, lookup, max_pool, noise_lines, pad, resize, to_float,
+    };
+    #[pymodule_export]
+    use super::{available_backends, backend, ops::pipeline::Pipeline};
     #[pymodule_export]
     use super::{
         repeater::Repeater, screens::Screens, shortcut::Shortcut, stack::push_frame,

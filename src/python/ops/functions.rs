@@ -4,11 +4,12 @@ use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
 use pyo3::types::{PySlice, PyTuple};
 
-use super::arguments::{self, Optional};
 use super::run::{Options, run};
-use super::{array, steps};
+use super::steps;
 use crate::frame::{Dtype, Layout};
 use crate::pipeline::{Call, FrameShape, Plans, Step};
+use crate::python::arguments::{self, Optional};
+use crate::python::array;
 
 type Object<'py> = Bound<'py, PyAny>;
 

@@ -5,12 +5,13 @@ use std::hash::{Hash, Hasher};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use super::arguments::{self, Optional, integer, integer_or};
 use super::run::{Options, run};
-use super::{array, steps};
+use super::steps;
 use crate::error::refuse;
 use crate::frame::Dtype;
 use crate::pipeline::{Call, Outcome, Plans, Step, check_next};
+use crate::python::arguments::{self, Optional, integer, integer_or};
+use crate::python::array;
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -26,8 +27,8 @@ const MAX_AXES: usize = 64;
 #[pyclass(frozen, eq, hash, module = "framewarp")]
 #[derive(Default)]
 pub struct Pipeline {
-    pub(super) steps: Vec<Step>,
-    pub(super) plans: Plans,
+    pub steps: Vec<Step>,
+    pub plans: Plans,
 }
 
 impl PartialEq for Pipeline {

@@ -4,12 +4,12 @@ use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
-use super::arguments::{Choice, Optional, flag, integer, integer_or, integers};
-use super::array;
 use crate::error::{refuse, tuple};
 use crate::frame::{MAX_CHANNELS, MAX_SIDE};
 use crate::kernel::Table;
 use crate::pipeline::Step;
+use crate::python::arguments::{Choice, Optional, flag, integer, integer_or, integers};
+use crate::python::array;
 
 const LINE_WIDTH: usize = 5;
 const LINE_COLOR: [u8; 3] = [128, 0, 255];

@@ -4,10 +4,10 @@ use numpy::PyReadonlyArray2;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
-use super::arguments::{Optional, shown};
-use super::{active_backend, array};
 use crate::frame::ArrayMut;
 use crate::pipeline::{Call, Plans, Settings};
+use crate::python::arguments::{Optional, shown};
+use crate::python::{active_backend, array};
 
 /// Smaller calls keep the GIL: beside a busy thread, getting it back takes longer than they do.
 const DETACH_BYTES: usize = 512 << 10;
