@@ -29,6 +29,24 @@ macro_rules! refuse {
 }
 pub(crate) use refuse;
 
+/// Makes room for `additional` more items. For lengths that grow with the input, where `Vec`'s own
+/// methods would abort the process. `what` names the items, for the message.
+pub fn reserve<T>(items: &mut Vec<T>, additional: usize, what: &str) -> Result<()> {
+    if items.try_reserve(additional).is_err() {
+        let bytes = additional.saturating_mul(size_of::<T>());
+        refuse!(Memory, "there is no room for {what}, of {bytes} bytes");
+    }
+    Ok(())
+}
+
+/// `vec![item; len]`, through [`reserve`].
+pub fn repeated<T: Clone>(item: T, len: usize, what: &str) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    reserve(&mut items, len, what)?;
+    items.resize(len, item);
+    Ok(items)
+}
+
 /// Writes numbers as Python writes a tuple.
 pub(crate) fn tuple(numbers: &[usize]) -> String {
     let items: Vec<_> = numbers.iter().map(usize::to_string).collect();

@@ -9,7 +9,7 @@ use super::shape::{FrameShape, check_dtype};
 use super::situation::Situation;
 use super::step::Step;
 use super::{lines, lines_of};
-use crate::error::{Result, refuse, tuple};
+use crate::error::{Result, refuse, repeated, tuple};
 use crate::frame::{Array, ArrayMut, Batch, Dtype, Layout, Overlap};
 use crate::simd::Backend;
 
@@ -154,14 +154,8 @@ impl<'a> Call<'a> {
     /// Finishes reading before `out` is touched.
     #[cold]
     fn run_aside(&self, mut out: ArrayMut, settings: Settings) -> Result<()> {
-        let (mut aside, bytes) = (Vec::new(), self.output_bytes());
-        if aside.try_reserve_exact(bytes).is_err() {
-            refuse!(
-                Memory,
-                "out overlaps the input, and there is no room for a copy of {bytes} bytes"
-            );
-        }
-        aside.resize(bytes, 0);
+        let what = "a copy of out, which overlaps the input";
+        let mut aside = repeated(0, self.output_bytes(), what)?;
         self.run_batches(
             &mut ArrayMut::packed(&mut aside, &self.result.shape, self.result.dtype),
             false,

@@ -1,16 +1,25 @@
-//! NumPy arrays in and out. Dtype and writeability are checked here and overlap in the core,
-//! because rust-numpy's own borrow check panics on some aliases and misses others.
+//! All NumPy memory enters here.
+//!
+//! Memory is lent to a closure, for one call. The closure must be `Send`, so it cannot hold the
+//! `Python` token or a bound object (and `clippy.toml` forbids `Python::attach`). So it can neither
+//! run Python code nor borrow a second array. Arrays that are needed together are lent together,
+//! once it is known that none that is written overlaps another. rust-numpy's own borrow check is
+//! not used, because it panics on some aliases and misses others.
+//!
+//! As in NumPy, it is for the user to keep other threads off an array while the GIL is released.
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
-use std::ptr;
+use std::ops::{Deref, Range};
+use std::slice;
+use std::sync::atomic::AtomicU8;
 
-use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NPY_TYPES, NpyTypes, PY_ARRAY_API};
+use numpy::npyffi::{NPY_ARRAY_WRITEABLE, NPY_TYPES, PY_ARRAY_API};
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
-use crate::error::refuse;
+use crate::error::{Result, refuse};
 use crate::frame::{Array, ArrayMut, Axis, Dtype, filled};
 
 pub type NdArray<'py> = Bound<'py, PyUntypedArray>;
@@ -106,7 +115,7 @@ pub fn view_mut<'a>(array: &'a NdArray, dtype: Dtype) -> PyResult<ArrayMut<'a>> 
     Ok(unsafe { ArrayMut::assume_writable(view) }?)
 }
 
-/// A new C-contiguous array, not yet filled, and a view to fill it through.
+/// A new C-contiguous array, and a view to fill it through.
 #[inline(always)]
 pub fn create<'py, R>(
     py: Python<'py>,
@@ -114,63 +123,25 @@ pub fn create<'py, R>(
     dtype: Dtype,
     fill: impl FnOnce(ArrayMut) -> PyResult<R>,
 ) -> PyResult<NdArray<'py>> {
-    create_bytes(py, shape, dtype, |bytes| fill(ArrayMut::packed(bytes, shape, dtype)))
-}
-
-/// As [`create`], filled through its bytes.
-#[inline]
-pub fn create_bytes<'py, R>(
-    py: Python<'py>,
-    shape: &[usize],
-    dtype: Dtype,
-    fill: impl FnOnce(&mut [u8]) -> PyResult<R>,
-) -> PyResult<NdArray<'py>> {
-    let number = match dtype {
-        Dtype::U8 => NPY_TYPES::NPY_UBYTE,
-        Dtype::F32 => NPY_TYPES::NPY_FLOAT,
-    };
-    // SAFETY: NumPy only reads `shape`, whose usizes have npy_intp's layout, and returns a new
-    // reference to an array or else null with an exception. rust-numpy's `new` would panic there.
-    let array: NdArray = unsafe {
-        let class = npyffi::get_type_object(py, NpyTypes::PyArray_Type);
-        let (axes, lens) = (shape.len() as c_int, shape.as_ptr().cast_mut().cast());
-        let object = PY_ARRAY_API.PyArray_New(
-            py,
-            class,
-            axes,
-            lens,
-            number as c_int,
-            ptr::null_mut(),
-            ptr::null_mut(),
-            0,
-            0,
-            ptr::null_mut(),
-        );
-        Bound::from_owned_ptr_or_err(py, object)?.cast_into_unchecked()
-    };
-    let len = shape.iter().product::<usize>() * dtype.bytes();
-    // SAFETY: the array has just been allocated with `len` bytes, and nobody else has seen it.
-    // They come from NumPy's allocator, so hold arbitrary values; `fill` overwrites them all.
-    let bytes = unsafe { std::slice::from_raw_parts_mut(data(&array), len) };
-    fill(bytes)?;
+    let array = zeros(py, shape, dtype)?;
+    fill(view_mut(&array, dtype)?)?;
     Ok(array)
 }
 
-/// The elements of a uint8 array, in C order.
-pub fn to_bytes<T: for<'b> From<&'b [u8]>>(name: &str, array: &NdArray) -> PyResult<T> {
-    with_bytes(name, array, |bytes| T::from(bytes))
-}
-
-/// Shows `read` the elements of a uint8 array, in C order. `read` must not run Python code.
-#[inline(always)]
-pub fn with_bytes<R>(name: &str, array: &NdArray, read: impl FnOnce(&[u8]) -> R) -> PyResult<R> {
-    if !is_plain_bytes(array) {
-        view(name, array, false)?;
-        return Ok(read(array.call_method0("tobytes")?.extract()?));
+/// A new C-contiguous array of zeros, or `MemoryError`.
+#[inline]
+pub fn zeros<'py>(py: Python<'py>, shape: &[usize], dtype: Dtype) -> PyResult<NdArray<'py>> {
+    let descriptor = match dtype {
+        Dtype::U8 => numpy::dtype::<u8>(py),
+        Dtype::F32 => numpy::dtype::<f32>(py),
+    };
+    // SAFETY: NumPy only reads `shape`, whose usizes have npy_intp's layout, and returns a new
+    // reference to an array or else null with an exception. rust-numpy's `zeros` would panic there.
+    unsafe {
+        let (axes, lens) = (shape.len() as c_int, shape.as_ptr().cast_mut().cast());
+        let object = PY_ARRAY_API.PyArray_Zeros(py, axes, lens, descriptor.into_dtype_ptr(), 0);
+        Ok(Bound::from_owned_ptr_or_err(py, object)?.cast_into_unchecked())
     }
-    let len = array.len();
-    // SAFETY: a C-contiguous uint8 array is `len` bytes, and our reference keeps them alive.
-    Ok(read(unsafe { std::slice::from_raw_parts(data(array), len) }))
 }
 
 /// Whether `array` is uint8 and C-contiguous.
@@ -179,13 +150,162 @@ pub fn is_plain_bytes(array: &NdArray) -> bool {
     array.is_c_contiguous() && dtype_of(array) == Some(Dtype::U8)
 }
 
-/// Lends `write` the elements of `array`. `write` must not run Python code, or borrow an array.
-#[inline]
-pub fn with_bytes_mut(name: &str, array: &NdArray, write: impl FnOnce(&mut [u8])) -> PyResult<()> {
-    if !is_plain_bytes(array) || !is_writable(array) {
-        refuse!(Value, "{name} must be a writable, C-contiguous uint8 array");
+/// An array whose bytes are to be lent. It must be C-contiguous, and of this dtype.
+#[derive(Clone, Copy)]
+pub struct Plain<'a, 'py> {
+    pub name: &'a str,
+    pub array: &'a NdArray<'py>,
+    pub dtype: Dtype,
+}
+
+/// A [`Plain`] of uint8.
+#[inline(always)]
+pub fn plain<'a, 'py>(name: &'a str, array: &'a NdArray<'py>) -> Plain<'a, 'py> {
+    Plain { name, array, dtype: Dtype::U8 }
+}
+
+impl Plain<'_, '_> {
+    #[inline(always)]
+    fn memory(self, to_write: bool) -> PyResult<Range<*mut u8>> {
+        let Self { name, array, dtype } = self;
+        let fits = array.is_c_contiguous() && dtype_of(array) == Some(dtype);
+        if !fits || to_write && !is_writable(array) {
+            let writable = if to_write { "writable, " } else { "" };
+            refuse!(Value, "{name} must be a {writable}C-contiguous {} array", dtype.name());
+        }
+        // A slice must not start at null, which an empty array may.
+        let len = array.len() * dtype.bytes();
+        let start = if len == 0 { std::ptr::dangling_mut::<f32>().cast() } else { data(array) };
+        Ok(start..start.wrapping_add(len))
     }
-    // SAFETY: such an array is `len` writable bytes, and our reference keeps them alive.
-    write(unsafe { std::slice::from_raw_parts_mut(data(array), array.len()) });
-    Ok(())
+}
+
+/// Lends `work` the bytes of some arrays to read, and of others to write.
+///
+/// It refuses an array that is not as its [`Plain`] says, and one to write that overlaps another.
+#[inline(always)]
+pub fn lend<const R: usize, const W: usize, T>(
+    reads: [Plain; R],
+    writes: [Plain; W],
+    work: impl FnOnce([&[u8]; R], [&mut [u8]; W]) -> T + Send,
+) -> PyResult<T> {
+    // SAFETY: the slices end with `work`, which cannot run Python code or borrow again.
+    let (reads, writes) = unsafe { slices(reads, writes) }?;
+    Ok(work(reads, writes))
+}
+
+/// [`lend`], with the GIL released while `work` runs.
+pub fn lend_detached<const R: usize, const W: usize, T: Send>(
+    py: Python,
+    reads: [Plain; R],
+    writes: [Plain; W],
+    work: impl FnOnce([&[u8]; R], [&mut [u8]; W]) -> T + Send,
+) -> PyResult<T> {
+    // SAFETY: as in `lend`.
+    let (reads, writes) = unsafe { slices(reads, writes) }?;
+    Ok(py.detach(|| work(reads, writes)))
+}
+
+/// # Safety
+/// While the slices live, this thread must not run Python code or borrow an array.
+#[inline(always)]
+unsafe fn slices<'a, const R: usize, const W: usize>(
+    reads: [Plain<'a, '_>; R],
+    writes: [Plain<'a, '_>; W],
+) -> PyResult<([&'a [u8]; R], [&'a mut [u8]; W])> {
+    const NOWHERE: Range<*mut u8> = std::ptr::null_mut()..std::ptr::null_mut();
+    let (mut read, mut written) = ([NOWHERE; R], [NOWHERE; W]);
+    for (memory, array) in read.iter_mut().zip(reads) {
+        *memory = array.memory(false)?;
+    }
+    for (i, array) in writes.into_iter().enumerate() {
+        let ours = array.memory(true)?;
+        for (theirs, other) in read.iter().zip(reads).chain(written[..i].iter().zip(writes)) {
+            if ours.start.max(theirs.start) < ours.end.min(theirs.end) {
+                refuse!(Value, "{} overlaps {}; it needs its own memory", array.name, other.name);
+            }
+        }
+        written[i] = ours;
+    }
+    let len = |memory: &Range<*mut u8>| memory.end.addr() - memory.start.addr();
+    // SAFETY: each range is the memory of an array that lives for `'a`. Those to write are
+    // writable, and overlap no other.
+    Ok(unsafe {
+        (
+            read.map(|memory| slice::from_raw_parts(memory.start, len(&memory))),
+            written.map(|memory| slice::from_raw_parts_mut(memory.start, len(&memory))),
+        )
+    })
+}
+
+/// The lent bytes of a float32 array, as its elements.
+pub fn floats<'a>(name: &str, bytes: &'a mut [u8]) -> Result<&'a mut [f32]> {
+    // SAFETY: any four bytes are a float.
+    match unsafe { bytes.align_to_mut() } {
+        ([], floats, []) => Ok(floats),
+        _ => refuse!(Value, "{name} is not aligned; it must start at a multiple of 4 bytes"),
+    }
+}
+
+/// A uint8 `array` if it is C-contiguous, else a copy that is.
+#[inline(always)]
+pub fn contiguous<'py>(name: &str, array: &NdArray<'py>) -> PyResult<NdArray<'py>> {
+    if is_plain_bytes(array) {
+        return Ok(array.clone());
+    }
+    view(name, array, false)?;
+    Ok(array.py().import("numpy")?.call_method1("ascontiguousarray", (array,))?.cast_into()?)
+}
+
+/// Shows `read` the elements of any uint8 array, in C order.
+#[inline(always)]
+pub fn with_bytes<T>(
+    name: &str,
+    array: &NdArray,
+    read: impl FnOnce(&[u8]) -> T + Send,
+) -> PyResult<T> {
+    lend([plain(name, &contiguous(name, array)?)], [], |[bytes], []| read(bytes))
+}
+
+/// The elements of a small uint8 array, in C order.
+pub fn to_bytes<T: for<'b> From<&'b [u8]>>(name: &str, array: &NdArray) -> PyResult<T> {
+    with_bytes(name, array, |bytes| T::from(bytes))
+}
+
+/// A new C-contiguous array, whose bytes `fill` is lent.
+#[inline]
+pub fn create_bytes<'py>(
+    py: Python<'py>,
+    shape: &[usize],
+    dtype: Dtype,
+    fill: impl FnOnce(&mut [u8]) -> PyResult<()> + Send,
+) -> PyResult<NdArray<'py>> {
+    let array = zeros(py, shape, dtype)?;
+    lend([], [Plain { name: "the result", array: &array, dtype }], |[], [bytes]| fill(bytes))??;
+    Ok(array)
+}
+
+/// The bytes of an array that other processes write too. As atomics, they can be held for good.
+pub struct SharedBytes {
+    _owner: Py<PyUntypedArray>,
+    /// They live as long as the owner, and are lent for no longer.
+    bytes: &'static [AtomicU8],
+}
+
+impl SharedBytes {
+    /// The array must be used for nothing else from now on.
+    pub fn new(name: &str, array: NdArray) -> PyResult<Self> {
+        let start = plain(name, &array).memory(true)?.start;
+        // SAFETY: these are writable bytes, which our reference keeps alive.
+        let bytes = unsafe { slice::from_raw_parts(start.cast(), array.len()) };
+        Ok(Self { _owner: array.unbind(), bytes })
+    }
+}
+
+impl Deref for SharedBytes {
+    type Target = [AtomicU8];
+
+    fn deref(&self) -> &[AtomicU8] {
+        self.bytes
+    }
 }

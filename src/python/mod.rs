@@ -1,6 +1,7 @@
 //! The module `framewarp._native`: the only code that knows Python.
 
 mod arguments;
+#[allow(dead_code)]
 mod array;
 mod assumptions;
 mod datasets;
@@ -11,6 +12,8 @@ mod repeater;
 mod screens;
 mod shortcut;
 mod stack;
+#[allow(dead_code)]
+mod turns;
 
 use std::sync::OnceLock;
 
@@ -50,7 +53,8 @@ fn available_backends() -> Vec<&'static str> {
     Backend::available().into_iter().map(Backend::name).collect()
 }
 
-#[pymodule]
+// Lent arrays rely on the GIL.
+#[pymodule(gil_used = true)]
 mod _native {
     use pyo3::prelude::*;
 

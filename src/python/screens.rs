@@ -32,17 +32,17 @@ pub struct Screens {
 
 impl Screens {
     #[inline]
-    fn with<R>(
-        &mut self,
+    fn with<'a, R>(
+        &'a mut self,
         py: Python,
-        work: impl FnOnce(&mut screens::Screens, [&[u8]; 2], [&[usize]; 2]) -> PyResult<R>,
+        work: impl FnOnce(&'a mut screens::Screens, [&[u8]; 2]) -> PyResult<R> + Send,
     ) -> PyResult<R> {
         let core = self.core.get_mut().unwrap_or_else(PoisonError::into_inner);
         array::with_bytes("indices", self.indices.bind(py), |indices| {
             if indices.len() != 2 * self.pixels {
                 refuse!(Value, "indices has been resized");
             }
-            work(core, indices.split_at(self.pixels).into(), [&self.screen_shape, &self.shape])
+            work(core, indices.split_at(self.pixels).into())
         })?
     }
 
@@ -50,23 +50,24 @@ impl Screens {
         &self.shape
     }
 
-    /// Shows `take` the bytes of [`Self::observe`]. It must not run Python code.
+    /// Shows `take` the bytes of [`Self::observe`].
     #[inline]
     pub(super) fn with_observation<R>(
         &mut self,
         py: Python,
         take: impl FnOnce(&[u8]) -> PyResult<R>,
     ) -> PyResult<Option<R>> {
-        self.with(py, |core, screens, _| {
+        let image = self.with(py, |core, screens| {
             let readable = core.is_readable(0) && core.is_readable(1);
-            readable.then(|| take(core.observe(screens)?)).transpose()
-        })
+            Ok(readable.then(|| core.observe(screens)).transpose()?)
+        })?;
+        image.map(take).transpose()
     }
 
     pub(super) fn keep(&mut self, py: Python, slot: usize) -> PyResult<()> {
         check_slot(slot)?;
         self.read_indices.call1(py, self.buffers[slot].bind(py))?;
-        if self.with(py, |core, screens, _| Ok(core.notice(screens, slot)))? {
+        if self.with(py, |core, screens| Ok(core.notice(screens, slot)))? {
             return Ok(());
         }
         self.learn(slot, self.read_colours.bind(py).call1((slot,))?.cast_into()?)
@@ -79,7 +80,7 @@ impl Screens {
             refuse!(Value, "read_colours gave the shape {given}; it must be {wanted}");
         }
         let bytes: Vec<u8> = array::to_bytes("colours", &colours)?;
-        self.with(colours.py(), |core, screens, _| {
+        self.with(colours.py(), |core, screens| {
             core.learn(slot, screens[slot], &bytes);
             Ok(())
         })
@@ -143,20 +144,17 @@ impl Screens {
     #[pyo3(signature = (slot, /))]
     fn frame<'py>(&mut self, py: Python<'py>, slot: usize) -> PyResult<Option<NdArray<'py>>> {
         check_slot(slot)?;
-        self.with(py, |core, screens, [shape, _]| {
-            let paint = |out: &mut [u8]| {
-                core.paint(screens[slot], out);
-                Ok(())
-            };
-            core.is_readable(slot)
-                .then(|| array::create_bytes(py, shape, Dtype::U8, paint))
-                .transpose()
-        })
+        let mut colours = vec![0; self.screen_shape.iter().product()];
+        let painted = self.with(py, |core, screens| {
+            Ok(core.is_readable(slot).then(|| core.paint(screens[slot], &mut colours)))
+        })?;
+        painted.map(|()| to_array(py, &self.screen_shape, &colours)).transpose()
     }
 
     /// The image that the last observation was resized from.
     fn pooled<'py>(&mut self, py: Python<'py>) -> PyResult<NdArray<'py>> {
-        self.with(py, |core, _, [shape, _]| to_array(py, shape, core.pooled()))
+        let core = self.core.get_mut().unwrap_or_else(PoisonError::into_inner);
+        to_array(py, &self.screen_shape, core.pooled())
     }
 }
 

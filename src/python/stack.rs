@@ -4,7 +4,7 @@ use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use super::active_backend;
-use super::array::{self, NdArray};
+use super::array::{self, NdArray, plain};
 use crate::error::{refuse, tuple};
 use crate::frame::Dtype;
 use crate::kernel;
@@ -46,8 +46,9 @@ pub fn push_bytes<'py>(ring: &NdArray<'py>, slot: usize, frame: &[u8]) -> PyResu
         );
     }
     turn(ring, [size, frame.len()], slot, |stack| {
-        copy(frame, &mut stack[(size - 1) * frame.len()..]);
-        Ok(())
+        array::lend([], [plain("stack", stack)], |[], [stack]| {
+            copy(frame, &mut stack[(size - 1) * frame.len()..])
+        })
     })
 }
 
@@ -76,8 +77,8 @@ fn push<'py>(
     // `chunks` refuses a length of 0, and empty arrays have no chunks of any length.
     let (size, len) =
         (rings.shape()[axis], frames.shape()[axis..].iter().product::<usize>().max(1));
-    let write_newest = |stacks: &mut [u8]| {
-        array::with_bytes("frame", frames, |frames| {
+    let write_newest = |stacks: &NdArray| {
+        array::lend([plain("frame", frames)], [plain("stack", stacks)], |[frames], [stacks]| {
             for (frame, stack) in frames.chunks(len).zip(stacks.chunks_mut(size * len)) {
                 copy(frame, &mut stack[(size - 1) * len..]);
             }
@@ -92,22 +93,22 @@ fn turn<'py>(
     rings: &NdArray<'py>,
     [size, len]: [usize; 2],
     slot: usize,
-    write_newest: impl FnOnce(&mut [u8]) -> PyResult<()>,
+    write_newest: impl FnOnce(&NdArray) -> PyResult<()>,
 ) -> PyResult<NdArray<'py>> {
-    array::create_bytes(rings.py(), rings.shape(), Dtype::U8, |stacks| {
-        // One borrow after the other, in case the frames are a view of the rings.
-        write_newest(stacks)?;
-        array::with_bytes_mut("ring", rings, |rings| {
-            for (ring, stack) in rings.chunks_mut(size * len).zip(stacks.chunks_mut(size * len)) {
-                let (older, newest) = stack.split_at_mut((size - 1) * len);
-                let (recent, oldest) = ring.split_at_mut((slot + 1) * len);
-                let (recent, replaced) = recent.split_at_mut(slot * len);
-                copy(oldest, &mut older[..oldest.len()]);
-                copy(recent, &mut older[oldest.len()..]);
-                copy(newest, replaced);
-            }
-        })
-    })
+    let stacks = array::zeros(rings.py(), rings.shape(), Dtype::U8)?;
+    // One borrow after the other, in case the frames are a view of the rings.
+    write_newest(&stacks)?;
+    array::lend([], [plain("ring", rings), plain("stack", &stacks)], |[], [rings, stacks]| {
+        for (ring, stack) in rings.chunks_mut(size * len).zip(stacks.chunks_mut(size * len)) {
+            let (older, newest) = stack.split_at_mut((size - 1) * len);
+            let (recent, oldest) = ring.split_at_mut((slot + 1) * len);
+            let (recent, replaced) = recent.split_at_mut(slot * len);
+            copy(oldest, &mut older[..oldest.len()]);
+            copy(recent, &mut older[oldest.len()..]);
+            copy(newest, replaced);
+        }
+    })?;
+    Ok(stacks)
 }
 
 #[inline(never)]
