@@ -76,36 +76,55 @@ impl Step {
         }
     }
 
+    // No match below has a catch-all arm: a new step must answer each question.
+
+    /// Whether the step only moves values.
+    pub fn only_moves_values(&self) -> bool {
+        use Step::*;
+        match self {
+            Crop { .. } | Downsample { .. } | ChannelsFirst => true,
+            Grayscale { .. } | MaxPool | Resize { .. } | Pad { .. } | Lookup(_) => false,
+            NoiseLines { .. } | ToFloat => false,
+        }
+    }
+
     /// Whether the step only moves or overwrites values, and so takes float32 too.
     pub(crate) fn takes_floats(&self) -> bool {
-        matches!(
-            self,
-            Self::Crop { .. }
-                | Self::Downsample { .. }
-                | Self::NoiseLines { .. }
-                | Self::ChannelsFirst
-        )
+        use Step::*;
+        match self {
+            Crop { .. } | Downsample { .. } | NoiseLines { .. } | ChannelsFirst => true,
+            Grayscale { .. } | MaxPool | Resize { .. } | Pad { .. } | Lookup(_) | ToFloat => false,
+        }
     }
 
     /// Whether the step needs no idea of which axis is which.
     pub(crate) fn is_elementwise(&self) -> bool {
-        matches!(self, Self::MaxPool | Self::Lookup(_) | Self::ToFloat)
+        use Step::*;
+        match self {
+            MaxPool | Lookup(_) | ToFloat => true,
+            Grayscale { .. } | Resize { .. } | Crop { .. } | Downsample { .. } => false,
+            Pad { .. } | NoiseLines { .. } | ChannelsFirst => false,
+        }
     }
 
     /// Whether each output pixel depends on no input pixel but the one in its own place.
     pub(crate) fn keeps_places(&self) -> bool {
-        !matches!(
-            self,
-            Self::Resize { .. } | Self::Crop { .. } | Self::Downsample { .. } | Self::Pad { .. }
-        )
+        use Step::*;
+        match self {
+            Grayscale { .. } | MaxPool | Lookup(_) | NoiseLines { .. } => true,
+            ChannelsFirst | ToFloat => true,
+            Resize { .. } | Crop { .. } | Downsample { .. } | Pad { .. } => false,
+        }
     }
 
     /// Whether the step does the same to each channel, alone.
     pub(crate) fn treats_channels_alike(&self) -> bool {
+        use Step::*;
         match self {
-            Self::Grayscale { .. } | Self::NoiseLines { .. } => false,
-            Self::Lookup(table) => table.channels().is_none(),
-            _ => true,
+            MaxPool | Resize { .. } | Crop { .. } | Downsample { .. } | Pad { .. } => true,
+            ChannelsFirst | ToFloat => true,
+            Lookup(table) => table.channels().is_none(),
+            Grayscale { .. } | NoiseLines { .. } => false,
         }
     }
 }

@@ -30,7 +30,7 @@ def prepare(root: StrPath, game: str, out: StrPath, *, pipeline: Pipeline | None
     A run that was interrupted goes on from its last finished trajectory.
     """
     pipeline = pipeline_or_default(pipeline)
-    if any(name == "noise_lines" and step["kind"] != "none" for name, step in pipeline._steps()):
+    if pipeline._draws_lines:
         raise ValueError(
             "pipeline must not have noise_lines, as the lines would be the same in every epoch; "
             "prepare without them and apply framewarp.noise_lines to each batch"

@@ -39,7 +39,7 @@ class Recordings:
         self.trajectory_folder = game_folder(root / TRAJECTORIES, game)
         self.screen_folder = game_folder(root / SCREENS, self.trajectory_folder.name)
         self._pipeline = pipeline
-        self._pools = any(name == "max_pool" for name, _ in pipeline._steps())
+        self._pools = pipeline._pools
         self._screens: list[_Screens] = []
         self._starts = [0]
         self._screen_size: tuple[int, int] | None = None

@@ -15,23 +15,21 @@ from framewarp.wrappers._spaces import require_box, select
 
 Layout: TypeAlias = Literal["HW", "HWC", "CHW"]
 
-_STEPS_THAT_KEEP_VALUES = {"crop", "downsample", "channels_first"}
 _NOISE_STREAM = 0x6C696E65  # Any number far from those that `SeedSequence.spawn` hands out.
 
 
 def output_box(pipeline: Pipeline, box: Box, layout: Layout | None, wrapper: str) -> Box:
     """The space of what `pipeline` makes of `box`. A trial run finds any mismatch now."""
-    steps = {name for name, _ in pipeline._steps()}
     blank = np.zeros(box.shape, box.dtype)
     try:
-        trial = pipeline(blank, blank if "max_pool" in steps else None, layout=layout, rng=0)
+        trial = pipeline(blank, blank if pipeline._pools else None, layout=layout, rng=0)
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{wrapper} cannot serve {box}: {error}") from None
 
     low: Any
     high: Any
-    if steps <= _STEPS_THAT_KEEP_VALUES:
+    if pipeline._only_moves_values:
         low, high = pipeline(box.low, layout=layout), pipeline(box.high, layout=layout)
     elif trial.dtype == np.uint8:
         low, high = 0, 255
@@ -63,9 +61,9 @@ class Transform:
             # Pairs, because Dict would sort the keys of a mapping.
             self.space = Dict([(k, output if k == key else v) for k, v in space.spaces.items()])
 
-        steps = {name for name, _ in pipeline._steps()}
-        self.pools = "max_pool" in steps
-        self.is_noisy = "noise_lines" in steps
+        self.pools = pipeline._pools
+        # The kind "none" counts too: the seeded lines of the wrappers above depend on this count.
+        self.is_noisy = pipeline._has_noise_step
         self._pipeline = pipeline
         self._key = key
         # A batch of 2-D frames has three axes, so the layout cannot stay implicit.

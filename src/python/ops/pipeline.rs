@@ -9,7 +9,7 @@ use super::run::{Options, run};
 use super::steps;
 use crate::error::refuse;
 use crate::frame::Dtype;
-use crate::pipeline::{Call, Outcome, Plans, Step, check_next};
+use crate::pipeline::{Call, Lines, Outcome, Plans, Step, check_next};
 use crate::python::arguments::{self, Optional, integer, integer_or};
 use crate::python::array;
 
@@ -186,6 +186,32 @@ impl Pipeline {
 
     fn __repr__(&self) -> String {
         self.steps.iter().fold("Pipeline()".into(), |text, step| text + &steps::source(step))
+    }
+
+    /// Whether a call takes two inputs.
+    #[getter]
+    fn _pools(&self) -> bool {
+        self.steps.contains(&Step::MaxPool)
+    }
+
+    /// Whether there is a `noise_lines` step, even one of the kind "none".
+    #[getter]
+    fn _has_noise_step(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::NoiseLines { .. }))
+    }
+
+    /// Whether the result depends on `rng`.
+    #[getter]
+    fn _draws_lines(&self) -> bool {
+        let draws =
+            |step: &_| matches!(step, Step::NoiseLines { kind, .. } if *kind != Lines::None);
+        self.steps.iter().any(draws)
+    }
+
+    /// Whether each value of the result is one of the input's.
+    #[getter]
+    fn _only_moves_values(&self) -> bool {
+        self.steps.iter().all(Step::only_moves_values)
     }
 
     /// Each step's method name and arguments; `framewarp._steps.rebuild` is the inverse.
