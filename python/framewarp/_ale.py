@@ -63,6 +63,15 @@ class Path(NamedTuple):
     reason: str
 
 
+def register_games() -> None:
+    """Make ALE's ids known to Gymnasium."""
+    try:
+        import ale_py
+    except ImportError as error:
+        raise gym.error.DependencyNotInstalled("Atari games need `pip install ale-py`") from error
+    gym.register_envs(ale_py)
+
+
 def make_for_preprocessing(spec: EnvSpec) -> gym.Env[Any, Any]:
     """The registered ALE game, one frame a step, with NOOP as its first action."""
     if not str(spec.entry_point).startswith("ale_py"):
