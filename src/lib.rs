@@ -13,6 +13,7 @@ mod python;
 mod resize;
 pub mod screens;
 mod simd;
+pub mod store;
 
 pub use error::{Error, Result};
 pub use frame::{Array, ArrayMut, Axis, Dtype, Layout, MAX_CHANNELS, MAX_SIDE};

@@ -1,6 +1,7 @@
 """Frame preprocessing for reinforcement learning: OpenCV's bytes at the emulator's speed."""
 
 from framewarp import presets
+from framewarp._frame_array import FrameArray
 from framewarp._native import (
     Pipeline,
     __version__,
@@ -17,6 +18,7 @@ from framewarp._native import (
 )
 
 __all__ = [
+    "FrameArray",
     "Pipeline",
     "__version__",
     "backend",

@@ -12,6 +12,7 @@ mod repeater;
 mod screens;
 mod shortcut;
 mod stack;
+mod store;
 #[allow(dead_code)]
 mod turns;
 
@@ -68,6 +69,8 @@ mod _native {
     use super::ops::functions::{
         crop, downsample, grayscale, lookup, max_pool, noise_lines, pad, resize, to_float,
     };
+    #[pymodule_export]
+    use super::store::{PlaneArray, PlanePool, load_planes};
     #[pymodule_export]
     use super::{available_backends, backend, ops::pipeline::Pipeline};
     #[pymodule_export]
