@@ -59,6 +59,7 @@ impl Axis {
 }
 
 /// The offsets from the first element that `axes`, none of them empty, can reach.
+/// They are those of an [`Array`], which lies in one allocation, so nothing overflows.
 pub(super) fn extent(axes: &[Axis], dtype: Dtype) -> Range<isize> {
     axes.iter().fold(0..dtype.bytes() as isize, |span, axis| {
         let reach = (axis.len as isize - 1) * axis.stride;
@@ -94,6 +95,15 @@ impl<'a> Array<'a> {
         assert_inside(bytes.len(), first, axes, dtype);
         // SAFETY: every element is in `bytes`.
         unsafe { Self::from_raw(bytes.as_ptr().wrapping_add(first), axes.into(), dtype) }
+    }
+
+    /// Zeros that take no memory, to stand for an array of this shape and dtype.
+    #[inline(always)]
+    pub fn blank(shape: &[usize], dtype: Dtype) -> Array<'static> {
+        static ZERO: [u8; 4] = [0; 4];
+        assert_countable(shape.iter().copied());
+        let axes = filled(shape.len(), |i| Axis { len: shape[i], stride: 0 });
+        Array { origin: ZERO.as_ptr(), axes, dtype, memory: PhantomData }
     }
 
     /// `bytes` as a C-contiguous array. Panics if they are too few.
@@ -142,18 +152,19 @@ impl<'a> Array<'a> {
         let room = ours.len() as isize..=period - theirs.len() as isize;
         period > 0 && twin.stride.abs() == period && room.contains(&apart.rem_euclid(period))
     }
+}
 
-    /// Whether each axis steps over all that the finer ones reach, so that no elements coincide.
-    fn has_distinct_elements(&self) -> bool {
-        let mut axes: SmallVec<[_; 6]> = self.axes.iter().filter(|axis| axis.len > 1).collect();
-        axes.sort_unstable_by_key(|axis| axis.stride.unsigned_abs());
-        let mut reach = self.dtype.bytes();
-        axes.iter().all(|axis| {
-            let clear = axis.stride.unsigned_abs() >= reach;
-            reach += (axis.len - 1) * axis.stride.unsigned_abs();
-            clear
-        })
-    }
+/// Whether each axis steps over all that the finer ones reach, so that no two of the items that
+/// they lead to, each `item_bytes` long, overlap.
+pub(super) fn are_apart(axes: &[Axis], item_bytes: usize) -> bool {
+    let mut axes: SmallVec<[_; 6]> = axes.iter().filter(|axis| axis.len > 1).collect();
+    axes.sort_unstable_by_key(|axis| axis.stride.unsigned_abs());
+    let mut reach = item_bytes;
+    axes.iter().all(|axis| {
+        let clear = axis.stride.unsigned_abs() >= reach;
+        reach += (axis.len - 1) * axis.stride.unsigned_abs();
+        clear
+    })
 }
 
 /// An array to write. No two of its elements share memory.
@@ -164,7 +175,7 @@ impl<'a> ArrayMut<'a> {
     /// # Safety
     /// `array` must be writable. It may overlap the inputs of the call that it is given to.
     pub unsafe fn assume_writable(array: Array<'a>) -> Result<Self> {
-        if !array.is_empty() && !array.has_distinct_elements() {
+        if !array.is_empty() && !are_apart(&array.axes, array.dtype.bytes()) {
             let shape = tuple(&array.shape());
             refuse!(
                 Value,
@@ -186,6 +197,7 @@ impl<'a> ArrayMut<'a> {
     #[inline(always)]
     pub fn packed(bytes: &'a mut [u8], shape: &[usize], dtype: Dtype) -> Self {
         let axes = packed_axes(shape, dtype);
+        // `packed_axes` has seen that this product fits.
         assert!(shape.iter().product::<usize>() * dtype.bytes() <= bytes.len());
         Self(Array { origin: bytes.as_mut_ptr(), axes, dtype, memory: PhantomData })
     }
@@ -195,15 +207,30 @@ impl<'a> ArrayMut<'a> {
     }
 }
 
+// These checks must not wrap around, as plain arithmetic does in a release build.
+
 fn assert_inside(len: usize, first: usize, axes: &[Axis], dtype: Dtype) {
+    assert_countable(axes.iter().map(|axis| axis.len));
     if axes.iter().all(|axis| axis.len > 0) {
-        let span = extent(axes, dtype);
-        assert!(span.start.unsigned_abs() <= first && first + span.end as usize <= len);
+        let (mut before, mut after) = (0, dtype.bytes());
+        for axis in axes {
+            let side = if axis.stride < 0 { &mut before } else { &mut after };
+            *side = side.saturating_add((axis.len - 1).saturating_mul(axis.stride.unsigned_abs()));
+        }
+        assert!(before <= first && first.saturating_add(after) <= len, "a view leaves its memory");
     }
+}
+
+/// Like NumPy, this takes an empty axis for one of length 1.
+#[inline(always)]
+fn assert_countable(lens: impl Iterator<Item = usize>) {
+    let count = lens.fold(1, |count, len| len.max(1).saturating_mul(count));
+    assert!(isize::try_from(count).is_ok(), "an array has too many elements");
 }
 
 #[inline(always)]
 fn packed_axes(shape: &[usize], dtype: Dtype) -> Axes {
+    assert_countable(shape.iter().copied().chain([dtype.bytes()]));
     let mut axes = filled(shape.len(), |i| Axis { len: shape[i], stride: 0 });
     let mut stride = dtype.bytes();
     for axis in axes.iter_mut().rev() {
@@ -211,4 +238,36 @@ fn packed_axes(shape: &[usize], dtype: Dtype) -> Axes {
         stride *= axis.len;
     }
     axes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Times 4, this wraps around to 0.
+    const QUARTER: usize = 1 << (usize::BITS - 2);
+
+    #[test]
+    #[should_panic(expected = "leaves its memory")]
+    fn a_reach_that_wraps_around_is_refused() {
+        Array::strided(&[0], 0, &[Axis { len: 5, stride: QUARTER as isize }], Dtype::U8);
+    }
+
+    #[test]
+    #[should_panic(expected = "leaves its memory")]
+    fn a_start_that_wraps_around_is_refused() {
+        Array::strided(&[0; 4], usize::MAX, &[], Dtype::F32);
+    }
+
+    #[test]
+    #[should_panic(expected = "too many elements")]
+    fn a_size_that_wraps_around_is_refused() {
+        ArrayMut::packed(&mut [0], &[QUARTER], Dtype::F32);
+    }
+
+    #[test]
+    #[should_panic(expected = "too many elements")]
+    fn a_count_that_wraps_around_is_refused() {
+        Array::strided(&[0], 0, &[QUARTER, 4].map(|len| Axis { len, stride: 0 }), Dtype::U8);
+    }
 }
