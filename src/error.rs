@@ -1,4 +1,4 @@
-//! The one error type.
+//! The one error type, and allocations that give it where they could abort.
 
 use std::fmt;
 
@@ -34,7 +34,7 @@ pub(crate) use refuse;
 pub fn reserve<T>(items: &mut Vec<T>, additional: usize, what: &str) -> Result<()> {
     if items.try_reserve(additional).is_err() {
         let bytes = additional.saturating_mul(size_of::<T>());
-        refuse!(Memory, "there is no room for {what}, of {bytes} bytes");
+        refuse!(Memory, "there is no room for {what} ({bytes} bytes)");
     }
     Ok(())
 }
@@ -45,6 +45,15 @@ pub fn repeated<T: Clone>(item: T, len: usize, what: &str) -> Result<Vec<T>> {
     reserve(&mut items, len, what)?;
     items.resize(len, item);
     Ok(items)
+}
+
+/// Refuses unless `bytes` could be allocated now. They are not touched, so this is quick.
+pub fn check_room(bytes: usize, what: &str) -> Result<()> {
+    let mut trial = Vec::<u8>::new();
+    reserve(&mut trial, bytes, what)?;
+    // The compiler may drop an allocation that it sees no use for.
+    std::hint::black_box(trial);
+    Ok(())
 }
 
 /// Writes numbers as Python writes a tuple.

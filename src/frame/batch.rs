@@ -6,13 +6,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use smallvec::SmallVec;
 
 use super::MAX_SIDE;
-use super::array::{Array, ArrayMut, Axis};
+use super::array::{Array, ArrayMut, Axis, are_apart, extent};
 use super::layout::Layout;
 use super::view::{Frame, FrameMut, Geometry};
 
 /// The places of the two inputs and the output in a batch's tables.
 const OPERANDS: usize = 3;
 const OUT: usize = 2;
+/// The most in a frame that we cut ourselves. A call can pause only between frames.
+const MOST_ELEMENTS: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Overlap {
@@ -86,9 +88,14 @@ impl<'a> Batch<'a> {
         batch
     }
 
-    /// Cuts arrays of any shape into frames, for work on each element alone. The output may
-    /// have one more axis, which becomes its channels.
-    pub fn for_elements(inputs: [&Array; 2], out: &mut ArrayMut, mut visit: impl FnMut(&Batch)) {
+    /// Cuts arrays of any shape into batches, for work on each element alone, and gives those
+    /// after the first `skipped`. The output may have one more axis, which becomes its channels.
+    #[inline(always)]
+    pub fn of_elements(
+        inputs: [&'a Array; 2],
+        out: &'a mut ArrayMut,
+        skipped: usize,
+    ) -> impl Iterator<Item = Self> {
         let arrays = [inputs[0], inputs[1], &out.0];
         assert!(arrays.iter().all(|array| !array.is_empty()));
         let shared = inputs[0].axes.len();
@@ -105,24 +112,27 @@ impl<'a> Batch<'a> {
         let last = |axes: &[SharedAxis]| axes[axes.len() - 1].len;
         let channels = pop_if(&|axes| added.is_none() && axes.len() > 1 && last(axes) <= 4);
         let columns = pop_if(&|_| true);
-        let rows = pop_if(&|axes| last(axes) <= MAX_SIDE);
         // A plan's buffers grow with its rows, and so do its tables where a row is not packed.
         let longest = if columns.strides[..OUT] == [1; 2] { 1 << 18 } else { 1 << 11 };
-        for start in (0..columns.len).step_by(longest) {
-            let piece = SharedAxis { len: longest.min(columns.len - start), ..columns };
+        let most_rows = MAX_SIDE.min(MOST_ELEMENTS / columns.len.min(longest));
+        let rows = pop_if(&|axes| last(axes) <= most_rows);
+        let arrays = arrays.map(|array| (array.origin, array.dtype));
+        (0..columns.len).step_by(longest).skip(skipped).map(move |start| {
+            let mut piece = columns;
+            piece.len = longest.min(columns.len - start);
             let mut geometries = [0, 1, OUT].map(|operand| Geometry {
                 rows: rows.for_operand(operand),
                 columns: piece.for_operand(operand),
                 channels: channels.for_operand(operand),
-                dtype: arrays[operand].dtype,
+                dtype: arrays[operand].1,
             });
             geometries[OUT].channels = added.map_or(geometries[OUT].channels, normal);
             let origins = [0, 1, OUT].map(|operand| {
-                arrays[operand].origin.wrapping_offset(start as isize * columns.strides[operand])
+                arrays[operand].0.wrapping_offset(start as isize * columns.strides[operand])
             });
             let (axes, claimed) = (axes.clone(), AtomicUsize::new(0));
-            visit(&Batch { origins, geometries, axes, claimed, arrays: PhantomData });
-        }
+            Self { origins, geometries, axes, claimed, arrays: PhantomData }
+        })
     }
 
     /// Makes each channel a frame of its own.
@@ -140,9 +150,32 @@ impl<'a> Batch<'a> {
         &self.geometries
     }
 
-    /// Visits frames that no other call has visited, `share` at a time, until none are left.
+    /// Whether each frame of the output lies in a stretch of memory that no other enters.
+    pub fn has_outputs_apart(&self) -> bool {
+        let Geometry { rows, columns, channels, dtype } = self.geometries[OUT];
+        let axes: Vec<_> = self.axes.iter().map(|axis| axis.for_operand(OUT)).collect();
+        are_apart(&axes, extent(&[rows, columns, channels], dtype).len())
+    }
+
+    /// Leaves out the first frames.
+    pub fn skip(&mut self, frames: usize) {
+        *self.claimed.get_mut() = frames.min(self.len());
+    }
+
+    /// How many frames have been neither skipped nor visited. They are the last ones.
+    pub fn remaining(&self) -> usize {
+        self.len().saturating_sub(self.claimed.load(Ordering::Relaxed))
+    }
+
+    /// Visits frames that no other call has visited, `share` at a time, until none are left or
+    /// `pause`, which is asked between shares, says so.
     #[inline(always)]
-    pub fn drain(&self, share: usize, mut visit: impl FnMut(usize, [Frame; 2], FrameMut)) {
+    pub fn drain(
+        &self,
+        share: usize,
+        pause: impl Fn() -> bool,
+        mut visit: impl FnMut(usize, [Frame; 2], FrameMut),
+    ) {
         let len = self.len();
         while self.claimed.load(Ordering::Relaxed) < len {
             let first = self.claimed.fetch_add(share, Ordering::Relaxed);
@@ -152,6 +185,9 @@ impl<'a> Batch<'a> {
                 let out =
                     FrameMut { origin: origins[OUT].cast_mut(), geometry: &self.geometries[OUT] };
                 visit(index, [input(0), input(1)], out);
+            }
+            if first + share >= len || pause() {
+                break;
             }
         }
     }

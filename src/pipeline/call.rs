@@ -1,33 +1,18 @@
 //! One use of some steps on some arrays: checked first, then run.
 
 use std::ops::Range;
-use std::thread;
 
 use super::outcome::Outcome;
-use super::plan::Plans;
-use super::shape::{FrameShape, check_dtype};
-use super::situation::Situation;
+use super::run::{Place, Progress, Run, Settings};
+use super::shape::check_dtype;
 use super::step::Step;
 use super::{lines, lines_of};
-use crate::error::{Result, refuse, repeated, tuple};
-use crate::frame::{Array, ArrayMut, Batch, Dtype, Layout, Overlap};
-use crate::simd::Backend;
+use crate::error::{Result, refuse, tuple};
+use crate::frame::{Array, ArrayMut, Dtype, Layout, Overlap};
 
-/// What a thread takes on at a time, in bytes read and written. Less would not repay its start.
-const SHARE_BYTES: usize = 512 << 10;
 /// Outputs that are best written past the cache. Smaller ones stay in it. Larger ones get fresh
 /// pages from the system, which has just zeroed them through the cache.
 const UNCACHED_BYTES: Range<usize> = 14 << 20..32 << 20;
-
-/// How a call is to be run.
-#[derive(Clone, Copy)]
-pub struct Settings<'a> {
-    pub backend: Backend,
-    pub plans: &'a Plans,
-    pub threads: usize,
-    /// For each of [`Call::line_choices`], the start of that line in each frame.
-    pub line_starts: &'a [Vec<u16>],
-}
 
 pub struct Call<'a> {
     steps: &'a [Step],
@@ -51,6 +36,12 @@ impl<'a> Call<'a> {
         check_inputs(steps, inputs)?;
         let result = Outcome::of_elements(steps, &inputs[0].shape(), inputs[0].dtype())?;
         Ok(Self { steps, inputs, result })
+    }
+
+    /// The copying of an array of any shape.
+    pub fn copy(input: &'a [Array<'a>; 1]) -> Result<Self> {
+        let result = Outcome::of_elements(&[], &input[0].shape(), input[0].dtype())?;
+        Ok(Self { steps: &[], inputs: input, result })
     }
 
     pub fn output_shape(&self) -> &[usize] {
@@ -81,12 +72,16 @@ impl<'a> Call<'a> {
             .fold(self.result.dtype.bytes(), |bytes, &len| bytes.saturating_mul(len))
     }
 
+    #[inline(always)]
+    pub fn has_noise_step(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::NoiseLines { .. }))
+    }
+
     /// For each noise line, how many places it can start at. Lines that are drawn together,
     /// frame by frame, share a group.
     #[inline(always)]
     pub fn line_choices(&self) -> Vec<Vec<usize>> {
-        let has_lines = self.steps.iter().any(|step| matches!(step, Step::NoiseLines { .. }));
-        if has_lines { self.grouped_line_choices() } else { Vec::new() }
+        if self.has_noise_step() { self.grouped_line_choices() } else { Vec::new() }
     }
 
     fn grouped_line_choices(&self) -> Vec<Vec<usize>> {
@@ -94,10 +89,7 @@ impl<'a> Call<'a> {
         let mut previous = None;
         for line in lines_of(self.steps) {
             let input = self.result.frames.expect("lines are drawn on frames")[0];
-            let shape = self.steps[..line.step]
-                .iter()
-                .try_fold(input, FrameShape::after)
-                .expect("checked in `new`");
+            let shape = input.through(self.steps).nth(line.step).expect("one for each step");
             if previous.replace((line.step, line.input)) != Some((line.step, line.input)) {
                 groups.push(Vec::new());
             }
@@ -133,98 +125,44 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    /// Writes the result to `out`, which may overlap the inputs.
+    /// Writes the whole result to `out`, which must not overlap the inputs.
     #[inline(always)]
-    pub fn run(&self, mut out: ArrayMut, settings: Settings) -> Result<()> {
+    pub fn run(&self, out: ArrayMut, settings: Settings) -> Result<()> {
+        match self.resume(self.inputs, out, settings, Place::default(), &|| false)? {
+            Progress::Done => Ok(()),
+            _ => refuse!(Value, "out overlaps the input; it needs its own memory"),
+        }
+    }
+
+    /// Writes the result for `inputs`, which must be like the call's own in shape and dtype, from
+    /// a place on. `pause` is asked every so often.
+    #[inline(always)]
+    pub fn resume(
+        &self,
+        inputs: &[Array],
+        mut out: ArrayMut,
+        settings: Settings,
+        from: Place,
+        pause: &(dyn Fn() -> bool + Sync),
+    ) -> Result<Progress> {
+        let alike = |(a, b): (&Array, &Array)| a.dtype() == b.dtype() && a.has_shape(&b.shape());
+        if inputs.len() != self.inputs.len() || !inputs.iter().zip(self.inputs).all(alike) {
+            refuse!(Value, "frames changed its shape or dtype during the call");
+        }
         self.check_output(&out)?;
         if out.as_array().is_empty() {
-            return Ok(());
+            return Ok(Progress::Done);
         }
         let same_layout = || self.result.frames.is_none_or(|[from, to]| from.layout == to.layout);
-        match Overlap::between(self.inputs, &out) {
-            Overlap::None => self.run_batches(&mut out, false, settings),
-            Overlap::InPlace if same_layout() && self.steps.iter().all(Step::keeps_places) => {
-                self.run_batches(&mut out, true, settings)
-            }
-            Overlap::InPlace | Overlap::Other => return self.run_aside(out, settings),
-        }
-        Ok(())
-    }
-
-    /// Finishes reading before `out` is touched.
-    #[cold]
-    fn run_aside(&self, mut out: ArrayMut, settings: Settings) -> Result<()> {
-        let what = "a copy of out, which overlaps the input";
-        let mut aside = repeated(0, self.output_bytes(), what)?;
-        self.run_batches(
-            &mut ArrayMut::packed(&mut aside, &self.result.shape, self.result.dtype),
-            false,
-            settings,
-        );
-        let result = [Array::packed(&aside, &self.result.shape, self.result.dtype)];
-        let copy = Call {
-            steps: &[],
-            inputs: &result,
-            result: Outcome { frames: None, ..self.result.clone() },
+        let in_place = match Overlap::between(inputs, &out) {
+            Overlap::None => false,
+            Overlap::InPlace if same_layout() && self.steps.iter().all(Step::keeps_places) => true,
+            Overlap::InPlace | Overlap::Other => return Ok(Progress::Overlapping),
         };
-        copy.run_batches(&mut out, false, settings);
-        Ok(())
-    }
-
-    fn run_batches(&self, out: &mut ArrayMut, in_place: bool, settings: Settings) {
-        let (inputs, backend) =
-            ([&self.inputs[0], &self.inputs[self.inputs.len() - 1]], settings.backend);
         let uncached = UNCACHED_BYTES.contains(&self.output_bytes());
-        let Some([input, output]) = self.result.frames else {
-            return Batch::for_elements(inputs, out, |batch| {
-                let geometries = *batch.geometries();
-                let input = FrameShape::in_memory(&geometries[0], Layout::Hwc);
-                self.run_batch(
-                    batch,
-                    &Situation { backend, input, geometries, by_plane: false, in_place, uncached },
-                    settings,
-                );
-            });
-        };
-        let mut batch = Batch::new(inputs, input.layout, out, output.layout);
-        // Planes that stay planes need not be interleaved on the way.
-        let by_plane =
-            batch.geometries().iter().all(|frame| frame.has_planes() && !frame.has_packed_rows())
-                && self.steps.iter().all(Step::treats_channels_alike);
-        if by_plane {
-            batch.split_channels();
-        }
-        let geometries = *batch.geometries();
-        self.run_batch(
-            &batch,
-            &Situation { backend, input, geometries, by_plane, in_place, uncached },
-            settings,
-        );
-    }
-
-    fn run_batch(&self, batch: &Batch, situation: &Situation, settings: Settings) {
-        let work = |share| {
-            settings.plans.lend(self.steps, situation, |plan| {
-                batch.drain(share, |frame, inputs, out| {
-                    plan.run(inputs, &|line| usize::from(settings.line_starts[line][frame]), out);
-                });
-            });
-        };
-        if settings.threads <= 1 {
-            return work(batch.len());
-        }
-        let frame_bytes =
-            situation.geometries.map(|frame| FrameShape::in_memory(&frame, Layout::Hwc).bytes());
-        let share = SHARE_BYTES.div_ceil(frame_bytes[0] + frame_bytes[2]);
-        // Threads that end with the call leave no pool behind to hang a forked child.
-        thread::scope(|scope| {
-            for _ in 1..settings.threads.min(batch.len().div_ceil(share)) {
-                if thread::Builder::new().spawn_scoped(scope, || work(share)).is_err() {
-                    break; // Those that did start finish the batch.
-                }
-            }
-            work(share);
-        });
+        let run =
+            Run { steps: self.steps, outcome: &self.result, settings, in_place, uncached, pause };
+        run.fill([&inputs[0], &inputs[inputs.len() - 1]], &mut out, from)
     }
 }
 

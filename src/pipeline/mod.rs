@@ -6,15 +6,17 @@ mod outcome;
 mod plan;
 mod planner;
 mod region;
+mod run;
 mod shape;
 mod sink;
 mod situation;
 mod stage;
 mod step;
 
-pub use call::{Call, Settings};
+pub use call::Call;
 pub use outcome::Outcome;
 pub use plan::Plans;
+pub use run::{Place, Progress, Settings};
 pub use shape::FrameShape;
 pub use step::{Lines, Step};
 

@@ -9,12 +9,13 @@ use crate::frame::{Dtype, Layout, Shape};
 /// take some 30 bytes for each.
 const MAX_ROW_VALUES: usize = 16 << 20;
 
-#[derive(Clone)]
 pub struct Outcome {
     /// A frame before and after the steps; `None` if the array is not seen as frames.
     pub frames: Option<[FrameShape; 2]>,
     pub shape: Shape,
     pub dtype: Dtype,
+    /// The bytes of a frame between two steps, added up.
+    pub bytes_between: usize,
 }
 
 impl Outcome {
@@ -42,7 +43,9 @@ impl Outcome {
             Err(error) => return Err(error),
         };
         let (mut output, mut row_values) = (input, input.width * input.channels);
-        for step in steps {
+        let mut bytes_between = 0;
+        for (done, step) in steps.iter().enumerate() {
+            bytes_between += if done == 0 { 0 } else { output.bytes() };
             output = output.after(step)?;
             row_values += output.width * output.channels;
         }
@@ -56,13 +59,14 @@ impl Outcome {
             frames: Some([input, output]),
             shape: output.with_batch(batch),
             dtype: output.dtype,
+            bytes_between,
         })
     }
 
     /// For steps that all work on each element alone.
     #[inline(always)]
     pub fn of_elements(steps: &[Step], shape: &[usize], dtype: Dtype) -> Result<Self> {
-        let mut result = Self { frames: None, shape: shape.into(), dtype };
+        let mut result = Self { frames: None, shape: shape.into(), dtype, bytes_between: 0 };
         for step in steps {
             assert!(step.is_elementwise());
             check_dtype(step, result.dtype)?;

@@ -4,11 +4,17 @@ use std::sync::Mutex;
 
 use super::planner::Planner;
 use super::region::Region;
+use super::shape::FrameShape;
 use super::sink::Sink;
 use super::situation::Situation;
 use super::stage::Context;
 use super::step::Step;
+use crate::error::{Result, check_room};
 use crate::frame::{Frame, FrameMut};
+
+/// For each byte along a row and each row of a column, at each step. Most plans take a tenth.
+const ROOM_PER_VALUE: usize = 256;
+const ROOM_FOR_STRIPS: usize = 256 << 10;
 
 /// Stages with their tables and working memory. One thread uses it at a time.
 pub struct Plan {
@@ -22,19 +28,33 @@ pub struct Plan {
 
 impl Plan {
     /// The steps must be known to accept the input's shape.
-    fn new(steps: &[Step], situation: &Situation) -> Self {
+    #[cold]
+    fn new(steps: &[Step], situation: &Situation) -> Result<Box<Self>> {
+        // One request stands for the many small ones, any of which would abort if it failed.
+        check_room(Self::room(steps, situation), "the tables and buffers for frames of this size")?;
         let Situation { backend, input, ref geometries, by_plane, .. } = *situation;
-        let mut shapes = vec![input];
-        for (i, step) in steps.iter().enumerate() {
-            shapes.push(shapes[i].after(step).expect("the call checked its shapes"));
-        }
+        let shapes: Vec<_> = input.through(steps).collect();
         let planner =
             Planner { backend, steps, shapes: &shapes, inputs: &geometries[..2], by_plane };
         let stage = planner.stage(steps.len(), 0, Region::whole(&shapes[steps.len()]));
         let sink = Sink::new(stage, situation, steps.contains(&Step::ToFloat));
         let weight =
             (0..shapes.len()).map(|done| shapes[done].width * planner.pixel_bytes(done)).sum();
-        Self { steps: steps.to_vec(), situation: *situation, sink, frames_done: 0, weight }
+        Ok(Box::new(Self {
+            steps: steps.to_vec(),
+            situation: *situation,
+            sink,
+            frames_done: 0,
+            weight,
+        }))
+    }
+
+    /// More than the bytes that such a plan takes while it is made and run.
+    pub fn room(steps: &[Step], situation: &Situation) -> usize {
+        let inputs = 1 + usize::from(steps.contains(&Step::MaxPool));
+        let sides = |frame: FrameShape| frame.width * frame.pixel_bytes() + frame.height;
+        let sides: usize = situation.input.through(steps).map(sides).sum();
+        (inputs * sides).saturating_mul(ROOM_PER_VALUE).saturating_add(ROOM_FOR_STRIPS)
     }
 
     #[inline(always)]
@@ -62,7 +82,12 @@ impl Plans {
     ///
     /// It never waits for the lock: in a forked child, the thread that held it may be gone.
     #[inline(always)]
-    pub(super) fn lend(&self, steps: &[Step], situation: &Situation, work: impl FnOnce(&mut Plan)) {
+    pub(super) fn lend(
+        &self,
+        steps: &[Step],
+        situation: &Situation,
+        work: impl FnOnce(&mut Plan),
+    ) -> Result<()> {
         let kept = self.0.try_lock().ok().and_then(|mut plans| {
             let found = plans
                 .iter()
@@ -70,7 +95,7 @@ impl Plans {
             Some(plans.remove(found))
         });
         let is_new = kept.is_none();
-        let mut plan = kept.unwrap_or_else(|| Box::new(Plan::new(steps, situation)));
+        let mut plan = kept.map_or_else(|| Plan::new(steps, situation), Ok)?;
         work(&mut plan);
         if let Ok(mut plans) = self.0.try_lock() {
             plans.push(plan);
@@ -81,5 +106,6 @@ impl Plans {
                 plans.remove(0);
             }
         }
+        Ok(())
     }
 }

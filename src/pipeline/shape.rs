@@ -88,6 +88,15 @@ impl FrameShape {
         Ok(())
     }
 
+    /// This shape, then that after each step. The steps must be known to accept it.
+    pub(crate) fn through(self, steps: &[Step]) -> impl Iterator<Item = Self> {
+        let later = steps.iter().scan(self, |frame, step| {
+            *frame = frame.after(step).expect("the call checked its shapes");
+            Some(*frame)
+        });
+        [self].into_iter().chain(later)
+    }
+
     /// The shape after `step`.
     #[inline(always)]
     pub fn after(self, step: &Step) -> Result<Self> {

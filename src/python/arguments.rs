@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyString, PyTuple};
+use pyo3::types::{PyBool, PyByteArray, PyBytes, PyDict, PyString, PyTuple};
 
 use crate::error::refuse;
 use crate::frame::Layout;
@@ -147,6 +147,17 @@ pub fn integer_or(
     value.map_or(Ok(default), |value| integer(name, value, range))
 }
 
+/// Whether `value` has a length and items, yet cannot be meant as numbers up to `most`.
+/// Bytes can be a colour, but not a size.
+#[inline(always)]
+pub fn is_false_sequence(value: &Bound<PyAny>, most: usize) -> bool {
+    let is_bytes = || value.is_instance_of::<PyBytes>() || value.is_instance_of::<PyByteArray>();
+    !value.is_exact_instance_of::<PyTuple>()
+        && (value.is_instance_of::<PyString>()
+            || value.is_instance_of::<PyDict>()
+            || most > u8::MAX.into() && is_bytes())
+}
+
 /// A sequence of exactly `N` integers. `wanted` describes it, for the message.
 #[inline(always)]
 pub fn integers<const N: usize>(
@@ -156,6 +167,9 @@ pub fn integers<const N: usize>(
     range: RangeInclusive<usize>,
 ) -> PyResult<[usize; N]> {
     let read = || {
+        if is_false_sequence(value, *range.end()) {
+            return Err(Fault::NotInteger);
+        }
         if value.len().map_err(|_| Fault::NotInteger)? != N {
             return Err(Fault::OutOfRange);
         }

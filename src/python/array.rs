@@ -88,58 +88,100 @@ fn dtype_of(array: &NdArray) -> Option<Dtype> {
     }
 }
 
-/// A view of `array`, which must be uint8, or float32 if `floats` allows.
+/// A stand-in with the shape and dtype of `array`, which must be uint8, or float32 if `floats`
+/// allows. It borrows nothing, so Python may run while it is held.
 #[inline(always)]
-pub fn view<'a>(name: &str, array: &'a NdArray, floats: bool) -> PyResult<Array<'a>> {
+pub fn outline(name: &str, array: &NdArray, floats: bool) -> PyResult<Array<'static>> {
+    Ok(Array::blank(array.shape(), input_dtype(name, array, floats)?))
+}
+
+#[inline(always)]
+fn input_dtype(name: &str, array: &NdArray, floats: bool) -> PyResult<Dtype> {
     let Some(dtype) = dtype_of(array).filter(|&dtype| floats || dtype == Dtype::U8) else {
         let wanted = if floats { "uint8 or float32" } else { "uint8" };
         refuse!(Type, "{name} has dtype {}; it must be {wanted}", array.dtype());
     };
-    let (shape, strides) = (array.shape(), array.strides());
-    let axes = filled(shape.len(), |i| Axis { len: shape[i], stride: strides[i] });
-    // SAFETY: this is NumPy's own description of the memory, and our reference keeps it alive.
-    Ok(unsafe { Array::from_raw(data(array), axes, dtype) })
+    Ok(dtype)
 }
 
-/// A view of `array` to write a result of `dtype` to.
+/// Refuses an `out` that is read-only, or not of `dtype`.
 #[inline(always)]
-pub fn view_mut<'a>(array: &'a NdArray, dtype: Dtype) -> PyResult<ArrayMut<'a>> {
-    if dtype_of(array) != Some(dtype) {
-        refuse!(Type, "out has dtype {}, but the result is {}", array.dtype(), dtype.name());
+pub fn check_writable(out: &NdArray, dtype: Dtype) -> PyResult<()> {
+    if dtype_of(out) != Some(dtype) {
+        refuse!(Type, "out has dtype {}, but the result is {}", out.dtype(), dtype.name());
     }
-    if !is_writable(array) {
+    if !is_writable(out) {
         refuse!(Value, "out is read-only; it must be writable");
     }
-    let view = view("out", array, true)?;
-    // SAFETY: NumPy says that the array is writable.
-    Ok(unsafe { ArrayMut::assume_writable(view) }?)
+    Ok(())
 }
 
-/// A new C-contiguous array, and a view to fill it through.
+/// Lends `work` views of `inputs`, and of `out` to write a result of `dtype` to. They may have any
+/// strides, and may overlap. If `detach` is set, the GIL is released meanwhile.
 #[inline(always)]
-pub fn create<'py, R>(
-    py: Python<'py>,
-    shape: &[usize],
-    dtype: Dtype,
-    fill: impl FnOnce(ArrayMut) -> PyResult<R>,
-) -> PyResult<NdArray<'py>> {
-    let array = zeros(py, shape, dtype)?;
-    fill(view_mut(&array, dtype)?)?;
-    Ok(array)
+pub fn lend_views<const N: usize, T: Send>(
+    inputs: [&NdArray; N],
+    (out, dtype): (&NdArray, Dtype),
+    detach: bool,
+    work: impl FnOnce(&[Array; N], ArrayMut) -> T + Send,
+) -> PyResult<T> {
+    #[inline(always)]
+    fn view<'a>(array: &'a NdArray, dtype: Dtype) -> Array<'a> {
+        let (shape, strides) = (array.shape(), array.strides());
+        let axes = filled(shape.len(), |i| Axis { len: shape[i], stride: strides[i] });
+        // SAFETY: this is NumPy's own description of the memory, and our reference keeps it
+        // alive. The view ends with `work`, before which no Python code runs that could change it.
+        unsafe { Array::from_raw(data(array), axes, dtype) }
+    }
+    let mut dtypes = [dtype; N];
+    for (dtype, input) in dtypes.iter_mut().zip(inputs) {
+        *dtype = input_dtype("frames", input, true)?;
+    }
+    check_writable(out, dtype)?;
+    let views = std::array::from_fn(|i| view(inputs[i], dtypes[i]));
+    // SAFETY: NumPy says that the array is writable.
+    let target = unsafe { ArrayMut::assume_writable(view(out, dtype)) }?;
+    Ok(if detach { out.py().detach(|| work(&views, target)) } else { work(&views, target) })
 }
 
 /// A new C-contiguous array of zeros, or `MemoryError`.
 #[inline]
 pub fn zeros<'py>(py: Python<'py>, shape: &[usize], dtype: Dtype) -> PyResult<NdArray<'py>> {
+    allocate(py, shape, dtype, true)
+}
+
+/// `np.empty`, for a result of which every byte will be written. Zeroing it first would add up to
+/// two thirds to a call that only moves or converts values.
+///
+/// Its bytes are arbitrary. They are lent as `u8`, as those of a caller's `out=np.empty(...)` have
+/// to be: they come from behind NumPy's table of functions, where the compiler cannot tell them
+/// from bytes that were written.
+#[inline]
+pub fn empty<'py>(py: Python<'py>, shape: &[usize], dtype: Dtype) -> PyResult<NdArray<'py>> {
+    allocate(py, shape, dtype, false)
+}
+
+#[inline(always)]
+fn allocate<'py>(
+    py: Python<'py>,
+    shape: &[usize],
+    dtype: Dtype,
+    zeroed: bool,
+) -> PyResult<NdArray<'py>> {
     let descriptor = match dtype {
         Dtype::U8 => numpy::dtype::<u8>(py),
         Dtype::F32 => numpy::dtype::<f32>(py),
-    };
+    }
+    .into_dtype_ptr();
+    let (axes, lens) = (shape.len() as c_int, shape.as_ptr().cast_mut().cast());
     // SAFETY: NumPy only reads `shape`, whose usizes have npy_intp's layout, and returns a new
-    // reference to an array or else null with an exception. rust-numpy's `zeros` would panic there.
+    // reference to an array or else null with an exception. rust-numpy's own would panic there.
     unsafe {
-        let (axes, lens) = (shape.len() as c_int, shape.as_ptr().cast_mut().cast());
-        let object = PY_ARRAY_API.PyArray_Zeros(py, axes, lens, descriptor.into_dtype_ptr(), 0);
+        let object = if zeroed {
+            PY_ARRAY_API.PyArray_Zeros(py, axes, lens, descriptor, 0)
+        } else {
+            PY_ARRAY_API.PyArray_Empty(py, axes, lens, descriptor, 0)
+        };
         Ok(Bound::from_owned_ptr_or_err(py, object)?.cast_into_unchecked())
     }
 }
@@ -253,7 +295,7 @@ pub fn contiguous<'py>(name: &str, array: &NdArray<'py>) -> PyResult<NdArray<'py
     if is_plain_bytes(array) {
         return Ok(array.clone());
     }
-    view(name, array, false)?;
+    input_dtype(name, array, false)?;
     Ok(array.py().import("numpy")?.call_method1("ascontiguousarray", (array,))?.cast_into()?)
 }
 

@@ -46,7 +46,7 @@ impl Mailbox {
 impl Mailbox {
     #[new]
     fn new(memory: NdArray) -> PyResult<Self> {
-        array::view_mut(&memory, Dtype::U8)?;
+        array::check_writable(&memory, Dtype::U8)?;
         let (len, most) = (memory.len(), usize::from(u16::MAX));
         if !memory.is_c_contiguous() || !(HEADER..=most).contains(&len) {
             refuse!(Value, "memory must be {HEADER} to {most} contiguous bytes; got {len}");

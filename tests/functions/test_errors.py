@@ -51,6 +51,12 @@ WRONG_TYPES = {
     "fw.to_float(RGB, out=RGB.copy())": "out uint8 float32",
     "fw.resize(RGB, (7.0, 9.0))": "size",
     "fw.resize(RGB, 84)": "size",
+    "fw.resize(RGB, b'ab')": "size b'ab' integers",
+    "fw.resize(RGB, '84x84')": "size 84x84 integers",
+    "fw.resize(RGB, {0: 7, 1: 9})": "size integers",
+    "P.downsample(bytearray(b'ab'))": "step bytearray integer",
+    "P.output_shape(b'ab')": "shape b'ab' integers",
+    "fw.noise_lines(RGB, 'both', color='red')": "color red integers",
     "fw.crop(RGB, 0.5, 0, 1, 1)": "top",
     "fw.pad(RGB, value=0.5)": "value",
     "P.resize((7, 9))(FLOATS)": "float32 uint8",
@@ -155,6 +161,11 @@ def test_the_limits_themselves_are_allowed():
     assert fw.pad(RGB, top=16364).shape == (16384, 30, 3)
     assert P.resize((16384, 16384)).output_shape((1, 1, 64), layout="HWC") == (16384, 16384, 64)
     assert fw.noise_lines(RGB, "vertical", width=30).shape == RGB.shape
+
+
+def test_a_colour_may_be_bytes():
+    wanted = P.noise_lines("both", color=(255, 128, 0))
+    assert P.noise_lines("both", color=bytes.fromhex("ff8000")) == wanted
 
 
 @pytest.mark.parametrize("count", [2**24, 2**40, 2**60])

@@ -128,6 +128,13 @@ def test_no_thread_is_started_unless_asked_for():
         assert len(os.listdir("/proc/self/task")) == 1
         with_two = lambda: fw.presets.SB3_84(batch, batch, threads=2)
         assert any(share_of_other_threads(with_two) > 0.2 for _ in range(200))
+
+        # In place, frames that lie among each other's pixels must stay with one thread.
+        paint = fw.Pipeline().noise_lines("both")
+        in_place = lambda frames: lambda: paint(frames, out=frames, threads=2)
+        assert any(share_of_other_threads(in_place(batch)) > 0.2 for _ in range(200))
+        woven = batch.reshape(210, 160, 256, 3).transpose(2, 0, 1, 3)
+        assert share_of_other_threads(in_place(woven)) < 0.01
     """)
 
 

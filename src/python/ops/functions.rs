@@ -22,9 +22,9 @@ fn on_frames<'py>(
     layout: Optional,
     options: Options<'_, 'py>,
 ) -> PyResult<Object<'py>> {
-    let frames = array::ndarray("frames", frames)?;
-    let (inputs, steps) = ([array::view("frames", &frames, step.takes_floats())?], [step]);
-    run(frames.py(), &Call::new(&steps, &inputs, arguments::layout(layout)?)?, &PLANS, options)
+    let (layout, frames) = (arguments::layout(layout)?, array::ndarray("frames", frames)?);
+    let (inputs, steps) = ([array::outline("frames", &frames, step.takes_floats())?], [step]);
+    run(&Call::new(&steps, &inputs, layout)?, [&frames], &PLANS, options)
 }
 
 fn on_elements<'py>(
@@ -33,8 +33,8 @@ fn on_elements<'py>(
     out: Optional<'_, 'py>,
 ) -> PyResult<Object<'py>> {
     let frames = array::ndarray("frames", frames)?;
-    let inputs = [array::view("frames", &frames, false)?];
-    run(frames.py(), &Call::elementwise(step, &inputs)?, &PLANS, into(out))
+    let inputs = [array::outline("frames", &frames, false)?];
+    run(&Call::elementwise(step, &inputs)?, [&frames], &PLANS, into(out))
 }
 
 fn into<'a, 'py>(out: Optional<'a, 'py>) -> Options<'a, 'py> {
@@ -43,8 +43,9 @@ fn into<'a, 'py>(out: Optional<'a, 'py>) -> Options<'a, 'py> {
 
 /// The NumPy view that a crop or a downsample amounts to.
 fn sliced<'py>(step: &Step, frames: &Object<'py>, layout: Optional) -> PyResult<Object<'py>> {
-    let (py, frames) = (frames.py(), array::ndarray("frames", frames)?);
-    let (_, before) = FrameShape::of(frames.shape(), arguments::layout(layout)?, Dtype::U8)?;
+    let (py, layout) = (frames.py(), arguments::layout(layout)?);
+    let frames = array::ndarray("frames", frames)?;
+    let (_, before) = FrameShape::of(frames.shape(), layout, Dtype::U8)?;
     let after = before.after(step)?;
     let (starts, steps) = match *step {
         Step::Crop { top, left, .. } => ([top, left], [1, 1]),
@@ -93,8 +94,8 @@ pub fn max_pool<'py>(
     out: Optional<'_, 'py>,
 ) -> PyResult<Object<'py>> {
     let (a, b) = (array::ndarray("a", a)?, array::ndarray("b", b)?);
-    let inputs = [array::view("a", &a, false)?, array::view("b", &b, false)?];
-    run(a.py(), &Call::elementwise(&Step::MaxPool, &inputs)?, &PLANS, into(out))
+    let inputs = [array::outline("a", &a, false)?, array::outline("b", &b, false)?];
+    run(&Call::elementwise(&Step::MaxPool, &inputs)?, [&a, &b], &PLANS, into(out))
 }
 
 /// Resize to `size`, which is (height, width), with the bytes of `cv2.resize` on x86-64.

@@ -140,7 +140,8 @@ impl Pipeline {
         shape: &Object<'py>,
         layout: Optional,
     ) -> PyResult<Bound<'py, PyTuple>> {
-        let few = shape.len().is_ok_and(|axes| axes <= MAX_AXES);
+        let few = !arguments::is_false_sequence(shape, usize::MAX)
+            && shape.len().is_ok_and(|axes| axes <= MAX_AXES);
         let Some(Ok(lens)) = few.then(|| shape.extract::<Vec<Object>>()) else {
             refuse!(
                 Type,
@@ -170,18 +171,19 @@ impl Pipeline {
             Options { out, rng, threads: integer_or(1, "threads", threads, 1..=MAX_THREADS)? };
         let (layout, floats) =
             (arguments::layout(layout)?, self.steps.iter().all(Step::takes_floats));
-        let apply = |inputs: &[_]| {
-            run(frames.py(), &Call::new(&self.steps, inputs, layout)?, &self.plans, options)
-        };
         let first = array::ndarray("frames", frames)?;
+        let outline = array::outline("frames", &first, floats)?;
         let Some(other) = other else {
-            return apply(&[array::view("frames", &first, floats)?]);
+            return run(
+                &Call::new(&self.steps, &[outline], layout)?,
+                [&first],
+                &self.plans,
+                options,
+            );
         };
         let second = array::ndarray("the second frames", other)?;
-        apply(&[
-            array::view("frames", &first, floats)?,
-            array::view("the second frames", &second, floats)?,
-        ])
+        let outlines = [outline, array::outline("the second frames", &second, floats)?];
+        run(&Call::new(&self.steps, &outlines, layout)?, [&first, &second], &self.plans, options)
     }
 
     fn __repr__(&self) -> String {
