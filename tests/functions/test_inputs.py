@@ -151,31 +151,3 @@ def test_sizes_may_be_any_sequence_of_integers(size):
     assert_same(fw.resize(frame, size), fw.resize(frame, (7, 9)))
     assert_same(fw.downsample(frame, size), frame[::7, ::9])
     assert_same(fw.downsample(frame, size[0]), frame[::7, ::7])
-
-
-@pytest.mark.once
-def test_torch_tensors():
-    import torch
-
-    frames = noise((4, 20, 30, 3))
-    tensor = torch.from_numpy(frames.copy())
-    assert type(WARP(tensor)) is np.ndarray
-    assert_same(WARP(tensor), warped(frames))
-    assert_same(WARP(tensor.permute(0, 3, 1, 2)[::2], layout="CHW"), warped(frames[::2]))
-    assert_same(fw.max_pool(tensor[0], frames[1]), np.maximum(frames[0], frames[1]))
-    assert_same(fw.lookup(tensor, tensor.flatten()[:256]), frames.flatten()[:256][frames])
-    assert np.shares_memory(fw.crop(tensor, 1, 1, 5, 5), tensor.numpy())
-
-    replay = torch.zeros((6, 9, 11), dtype=torch.uint8)
-    slot = replay[1:5]
-    assert WARP(tensor, out=slot) is slot
-    assert_same(replay.numpy(), np.pad(warped(frames), [(1, 1), (0, 0), (0, 0)]))
-
-    fw.max_pool(tensor.numpy()[:-1], frames[1:], out=tensor[1:])
-    assert_same(tensor.numpy()[1:], np.maximum(frames[:-1], frames[1:]))
-
-    with pytest.raises(TypeError, match=r"frames.*float32"):
-        WARP(tensor.float())
-    for unusable in (tensor.to("meta"), tensor.float().requires_grad_()):
-        with pytest.raises((TypeError, ValueError), match="frames"):
-            WARP(unusable)

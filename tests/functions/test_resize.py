@@ -221,6 +221,12 @@ def test_sums_beyond_float32_precision(size):
     check(noise((1024, 1536, 1)) | 0xF0, size)
 
 
+@needs_x86
+@pytest.mark.parametrize("side", [2900, 3000, 4200])
+def test_a_blocks_sum_wraps_around_as_opencvs_does(side):
+    check(np.full((side, side, 1), 255, np.uint8), (1, 1))
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_the_same_size_is_a_copy(method):
     frame = noise((9, 11, 3))

@@ -1,0 +1,45 @@
+"""PyTorch's tensors, as frames and as `out`."""
+
+import numpy as np
+import pytest
+import torch
+
+import framewarp as fw
+from tests.functions.arrays import noise
+from tests.functions.test_inputs import WARP, warped
+from tests.support.oracles import assert_same
+
+pytestmark = pytest.mark.once
+
+
+def test_torch_tensors():
+    frames = noise((4, 20, 30, 3))
+    tensor = torch.from_numpy(frames.copy())
+    assert type(WARP(tensor)) is np.ndarray
+    assert_same(WARP(tensor), warped(frames))
+    assert_same(WARP(tensor.permute(0, 3, 1, 2)[::2], layout="CHW"), warped(frames[::2]))
+    assert_same(fw.max_pool(tensor[0], frames[1]), np.maximum(frames[0], frames[1]))
+    assert_same(fw.lookup(tensor, tensor.flatten()[:256]), frames.flatten()[:256][frames])
+    assert np.shares_memory(fw.crop(tensor, 1, 1, 5, 5), tensor.numpy())
+
+    replay = torch.zeros((6, 9, 11), dtype=torch.uint8)
+    slot = replay[1:5]
+    assert WARP(tensor, out=slot) is slot
+    assert_same(replay.numpy(), np.pad(warped(frames), [(1, 1), (0, 0), (0, 0)]))
+
+    fw.max_pool(tensor.numpy()[:-1], frames[1:], out=tensor[1:])
+    assert_same(tensor.numpy()[1:], np.maximum(frames[:-1], frames[1:]))
+
+    with pytest.raises(TypeError, match=r"frames.*float32"):
+        WARP(tensor.float())
+    for unusable in (tensor.to("meta"), tensor.float().requires_grad_()):
+        with pytest.raises((TypeError, ValueError), match="frames"):
+            WARP(unusable)
+
+
+def test_autograd_does_not_see_a_write_to_out():
+    weights, inputs = torch.ones(5, requires_grad=True), torch.ones(5)
+    loss = (weights * inputs).sum()
+    fw.to_float(np.zeros(5, np.uint8), out=inputs)
+    loss.backward()
+    assert weights.grad.tolist() == [0] * 5
