@@ -27,6 +27,15 @@ pub struct Term<S: Simd> {
     pub starts: [usize; 2],
 }
 
+impl<S: Simd> Term<S> {
+    /// Where its windows start. With `adjacent`, the compiler can see that one load fills both.
+    #[inline(always)]
+    pub(super) fn windows(&self, adjacent: bool) -> [usize; 2] {
+        let [first, second] = self.starts;
+        [first, if adjacent { first + S::WINDOW } else { second }]
+    }
+}
+
 /// Yields terms until every tap is taken. Each window starts at the lowest tap still wanted, and
 /// none reaches past `row_bytes`.
 ///

@@ -61,6 +61,17 @@ impl<S: Simd, const N: usize> Block<'_, S, N> {
         assert!(row_bytes >= self.row_bytes);
     }
 
+    /// The taps that one of our terms brings from `row`.
+    ///
+    /// # Safety
+    /// `row` has passed [`Self::check`], and `adjacent` is false unless the term's vector is so.
+    #[inline(always)]
+    unsafe fn taps(self, term: &Term<S>, adjacent: bool, row: &[u8]) -> S::Vector {
+        // SAFETY: `Windows::plan` has asserted that these windows end within `row_bytes`.
+        let windows = unsafe { self.simd.load_windows_unchecked(row, term.windows(adjacent)) };
+        self.simd.pick(windows, term.picks)
+    }
+
     /// Folds `add(sum, taps, weights)` over the terms, for each vector. A lane that a term does
     /// not serve has zero for both.
     #[inline(always)]
@@ -76,11 +87,9 @@ impl<S: Simd, const N: usize> Block<'_, S, N> {
                 if i > 0 && i >= self.used {
                     break;
                 }
-                let Term { picks, weights, starts: [first, second] } = terms[i];
-                let starts = [first, if self.adjacent[i] { first + S::WINDOW } else { second }];
-                // SAFETY: the windows end within `row_bytes`, and `row` is at least that long.
-                let windows = unsafe { self.simd.load_windows_unchecked(row, starts) };
-                sums[i] = add(sums[i], self.simd.pick(windows, picks), weights);
+                // SAFETY: the row was checked above.
+                let taps = unsafe { self.taps(&terms[i], self.adjacent[i], row) };
+                sums[i] = add(sums[i], taps, terms[i].weights);
             }
         }
         sums
@@ -116,6 +125,37 @@ impl<S: Simd, const N: usize> Block<'_, S, N> {
             #[inline(always)]
             |sum, taps, weights| simd.add_u32(sum, simd.dot_i16(taps, weights)),
         )
+    }
+}
+
+impl<S: Simd> Block<'_, S, 1> {
+    /// [`Self::fold`] from `start`, for several rows at once.
+    #[inline(always)]
+    pub fn fold_rows<const R: usize>(
+        self,
+        rows: [&[u8]; R],
+        start: S::Vector,
+        add: impl Fn(S::Vector, S::Vector, S::Vector) -> S::Vector,
+    ) -> [S::Vector; R] {
+        for row in rows {
+            self.check(row.len());
+        }
+        let mut sums = [start; R];
+        for [term] in self.terms {
+            // The test is the same for every term, so the compiler makes a loop for each case.
+            if self.adjacent[0] {
+                for (sum, row) in sums.iter_mut().zip(rows) {
+                    // SAFETY: the row was checked above.
+                    *sum = add(*sum, unsafe { self.taps(term, true, row) }, term.weights);
+                }
+            } else {
+                for (sum, row) in sums.iter_mut().zip(rows) {
+                    // SAFETY: the row was checked above.
+                    *sum = add(*sum, unsafe { self.taps(term, false, row) }, term.weights);
+                }
+            }
+        }
+        sums
     }
 }
 
@@ -164,14 +204,18 @@ impl<S: Simd, const N: usize> Windows<S, N> {
                 }
             }
             let (block, mut adjacent) = (&mut terms[start..], [false; N]);
-            let worth_trying = S::WINDOW < S::BYTES && block.len() <= 2;
+            let worth_trying = S::WINDOW < S::BYTES && (N == 1 || block.len() <= 2);
             for vector in (0..N).filter(|_| worth_trying) {
-                let mut tried = packed(vector, true);
-                let found = [tried.next(), tried.next(), tried.next()];
-                adjacent[vector] = found[block.len()].is_none();
-                for (terms, term) in block.iter_mut().zip(found).filter(|_| adjacent[vector]) {
-                    terms[vector] = term.unwrap_or(idle);
+                let found: Vec<_> = packed(vector, true).take(block.len() + 1).collect();
+                adjacent[vector] = found.len() <= block.len();
+                for (k, terms) in block.iter_mut().enumerate().filter(|_| adjacent[vector]) {
+                    terms[vector] = found.get(k).copied().unwrap_or(idle);
                 }
+            }
+            // The loads are unchecked, so their safety must not rest on the packer.
+            for (term, &adjacent) in block.iter().flat_map(|terms| terms.iter().zip(&adjacent)) {
+                let starts = [term.windows(false), term.windows(adjacent)];
+                assert!(starts.as_flattened().iter().all(|&start| start <= row_bytes - S::WINDOW));
             }
             blocks.push(Placed { first_output, terms: start..terms.len(), adjacent, used });
         }
