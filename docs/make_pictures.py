@@ -74,8 +74,8 @@ def main() -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
     a, b = fw.lookup(scene(0), PALETTE), fw.lookup(scene(1), PALETTE)
     source, presets = ("input", a), fw.presets
-    formulas: Any = ("opencv", "gymnasium", "float32")
-    methods: Any = ("area", "linear", "nearest")
+    formulas: Any = ("opencv", "gymnasium", "float32", "dreamer")
+    methods: Any = ("area", "linear", "nearest", "pillow_bilinear")
     kinds: Any = ("vertical", "horizontal", "both")
 
     save("grayscale", [source, *((f'"{f}"', fw.grayscale(a, formula=f)) for f in formulas)])
@@ -95,6 +95,8 @@ def main() -> None:
     results = [
         ("SB3_84", presets.SB3_84(a, b)),
         ("CLEANRL_84", presets.CLEANRL_84(a, b)),
+        ("DREAMER_64", presets.DREAMER_64(a, b)),
+        ("DREAMER_96", presets.DREAMER_96(a, b)),
         ("CROP_80", presets.CROP_80(a)),
         ("PINBALL_84", presets.PINBALL_84(a)),
     ]

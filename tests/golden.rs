@@ -1,4 +1,4 @@
-//! The stored results of OpenCV on x86-64, on every back end that this CPU can run.
+//! The stored results of OpenCV and Pillow on x86-64, on every back end that this CPU can run.
 //! `golden/cases.py` describes the table, and reads it in the same way.
 
 use framewarp::{
@@ -42,6 +42,7 @@ fn step(text: &str) -> Step {
         "area" => resize(Method::Area),
         "linear" => resize(Method::Linear),
         "nearest" => resize(Method::Nearest),
+        "pillow_bilinear" => resize(Method::PillowBilinear),
         "pad" => {
             let rows = argument.parse().unwrap();
             Step::Pad { top: rows, bottom: rows, left: 0, right: 0, value: 0 }
@@ -52,6 +53,7 @@ fn step(text: &str) -> Step {
                 "opencv" => Formula::OpenCv,
                 "gymnasium" => Formula::Gymnasium,
                 "float32" => Formula::Float32,
+                "dreamer" => Formula::Dreamer,
                 _ => panic!("unknown formula {formula}"),
             };
             let order = if order == "bgr" { Order::Bgr } else { Order::Rgb };
@@ -90,5 +92,5 @@ fn every_back_end_gives_the_stored_hashes() {
     let names: Vec<_> = backends.iter().map(|backend| backend.name()).collect();
     println!("checked {checked} hashes on {}", names.join(", "));
     assert!(checked > 300);
-    assert!(wrong.is_empty(), "these differ from OpenCV on x86-64:\n{}", wrong.join("\n"));
+    assert!(wrong.is_empty(), "these differ from the stored results:\n{}", wrong.join("\n"));
 }

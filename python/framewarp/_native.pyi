@@ -35,9 +35,9 @@ class _Tensor(Protocol):
 
 _Array: TypeAlias = NDArray[Any] | _Tensor
 _Layout: TypeAlias = Literal["HW", "HWC", "CHW"]
-_Formula: TypeAlias = Literal["opencv", "gymnasium", "float32"]
+_Formula: TypeAlias = Literal["opencv", "gymnasium", "float32", "dreamer"]
 _Order: TypeAlias = Literal["rgb", "bgr"]
-_Method: TypeAlias = Literal["area", "linear", "nearest"]
+_Method: TypeAlias = Literal["area", "linear", "nearest", "pillow_bilinear"]
 _Lines: TypeAlias = Literal["vertical", "horizontal", "both", "none"]
 _Ints: TypeAlias = Sequence[SupportsIndex]
 _Seed: TypeAlias = (

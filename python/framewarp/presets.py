@@ -2,13 +2,24 @@
 
 from framewarp._native import Pipeline
 
-__all__ = ["CLEANRL_84", "CROP_80", "PINBALL_84", "SB3_84"]
+__all__ = ["CLEANRL_84", "CROP_80", "DREAMER_64", "DREAMER_96", "PINBALL_84", "SB3_84"]
 
 SB3_84 = Pipeline().max_pool().grayscale(keep_dim=True).resize((84, 84))
 """Stable-Baselines3's order, on the last two frames. Gives (84, 84, 1)."""
 
 CLEANRL_84 = Pipeline().max_pool().resize((84, 84)).grayscale()
 """CleanRL's order on Gymnasium 0.29, on the last two frames. Gives (84, 84)."""
+
+DREAMER_64 = Pipeline().max_pool().resize((64, 64), method="pillow_bilinear")
+"""DreamerV3's `atari100k` config, on the last two frames. Gives (64, 64, 3)."""
+
+DREAMER_96 = (
+    Pipeline()
+    .max_pool()
+    .resize((96, 96), method="pillow_bilinear")
+    .grayscale(formula="dreamer", keep_dim=True)
+)
+"""DreamerV3's `atari` config, on the last two frames. Gives (96, 96, 1)."""
 
 CROP_80 = Pipeline().grayscale(formula="float32", keep_dim=True).crop(35, 0, 160, 160).downsample(2)
 """Every second pixel of the playing field of a 210x160 screen. Gives (80, 80, 1)."""

@@ -101,6 +101,16 @@ impl<'a> Rows<'a> {
         unsafe { slice::from_raw_parts(self.origin.offset(offset), self.len) }
     }
 
+    /// `N` rows from `first` on. The last row stands in for any past the end.
+    #[inline(always)]
+    pub fn group<const N: usize>(&self, first: usize) -> [&'a [u8]; N] {
+        let mut rows = [&[][..]; N];
+        for (i, row) in rows.iter_mut().enumerate() {
+            *row = self.row((first + i).min(self.count() - 1));
+        }
+        rows
+    }
+
     #[inline(always)]
     pub fn strip(&self, rows: Range<usize>) -> Self {
         Self { numbers: &self.numbers[rows], ..*self }

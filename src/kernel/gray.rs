@@ -5,6 +5,7 @@ use crate::frame::Rows;
 use crate::simd::{Backend, MAX_BYTES, PICK_ZERO, Simd, dispatch, for_blocks};
 
 const GYMNASIUM: [f64; 3] = [0.2125, 0.7154, 0.0721];
+const DREAMER: [f64; 3] = [0.299, 0.587, 1.0 - (0.299 + 0.587)];
 const FLOAT32: [f32; 3] = [0.299, 0.587, 0.114];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -12,6 +13,7 @@ pub enum Formula {
     OpenCv,
     Gymnasium,
     Float32,
+    Dreamer,
 }
 
 impl Formula {
@@ -22,16 +24,20 @@ impl Formula {
                 let [r, g, b] = rgb.map(u32::from);
                 ((9798 * r + 19235 * g + 3735 * b + (1 << 14)) >> 15) as u8
             }
-            Self::Gymnasium => {
-                let [r, g, b] = rgb.map(f64::from);
-                (r * GYMNASIUM[0] + g * GYMNASIUM[1] + b * GYMNASIUM[2]) as u8
-            }
+            Self::Gymnasium => truncated(rgb, GYMNASIUM),
+            Self::Dreamer => truncated(rgb, DREAMER),
             Self::Float32 => {
                 let [r, g, b] = rgb.map(f32::from);
                 (r * FLOAT32[0] + g * FLOAT32[1] + b * FLOAT32[2]) as u8
             }
         }
     }
+}
+
+#[inline(always)]
+fn truncated(rgb: [u8; 3], weights: [f64; 3]) -> u8 {
+    let [r, g, b] = rgb.map(f64::from);
+    (r * weights[0] + g * weights[1] + b * weights[2]) as u8
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -115,6 +121,11 @@ fn vectorised<S: Simd, const C: usize, const N: usize>(
         Formula::Gymnasium => blocks.kernel(
             #[inline(always)]
             |blocks, pixels| blocks.gymnasium(pixels),
+            narrow,
+        ),
+        Formula::Dreamer => blocks.kernel(
+            #[inline(always)]
+            |blocks, pixels| blocks.float64(pixels, DREAMER),
             narrow,
         ),
         Formula::Float32 => blocks.kernel(
@@ -223,9 +234,14 @@ impl<S: Simd, const C: usize, const N: usize> Blocks<S, C, N> {
         {
             return simd.bytes_of_packed(above[0], above[1]);
         }
-        simd.bytes_of_u32(quarters(
+        self.float64(pixels, GYMNASIUM)
+    }
+
+    #[inline(always)]
+    fn float64(&self, pixels: [&[u8]; N], weights: [f64; 3]) -> S::Vector {
+        self.simd.bytes_of_u32(quarters(
             #[inline(always)]
-            |quarter| simd.weigh_in_f64(self.channels(pixels, quarter), GYMNASIUM),
+            |quarter| self.simd.weigh_in_f64(self.channels(pixels, quarter), weights),
         ))
     }
 

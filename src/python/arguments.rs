@@ -53,8 +53,12 @@ pub trait Choice: Copy + PartialEq + 'static {
 
 impl Choice for Formula {
     const ARGUMENT: &str = "formula";
-    const NAMES: &[(&str, Self)] =
-        &[("opencv", Self::OpenCv), ("gymnasium", Self::Gymnasium), ("float32", Self::Float32)];
+    const NAMES: &[(&str, Self)] = &[
+        ("opencv", Self::OpenCv),
+        ("gymnasium", Self::Gymnasium),
+        ("float32", Self::Float32),
+        ("dreamer", Self::Dreamer),
+    ];
 }
 
 impl Choice for Order {
@@ -64,8 +68,12 @@ impl Choice for Order {
 
 impl Choice for Method {
     const ARGUMENT: &str = "method";
-    const NAMES: &[(&str, Self)] =
-        &[("area", Self::Area), ("linear", Self::Linear), ("nearest", Self::Nearest)];
+    const NAMES: &[(&str, Self)] = &[
+        ("area", Self::Area),
+        ("linear", Self::Linear),
+        ("nearest", Self::Nearest),
+        ("pillow_bilinear", Self::PillowBilinear),
+    ];
 }
 
 impl Choice for Lines {

@@ -51,7 +51,7 @@ struct Vectorised<S: Simd> {
 
 impl<S: Simd> Vectorised<S> {
     fn new(simd: S, grid: Grid<u16>) -> Self {
-        let strip_rows = (STRIP_BYTES / grid.source_bytes).max(16).min(grid.source_rows());
+        let strip_rows = grid.strip_rows(STRIP_BYTES);
         let ready = |tap: Tap<u16>| (tap.index as u32, u32::from(tap.weight) * 0x1_0001);
         let down = grid.rows.iter().map(|taps| [ready(taps[0]), ready(taps[1])]).collect();
         Self {

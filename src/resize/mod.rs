@@ -1,18 +1,21 @@
-//! `cv2.resize`, byte for byte. This file chooses the algorithm, as OpenCV does.
+//! `cv2.resize` and Pillow's bilinear filter, byte for byte.
+//!
+//! This file chooses the algorithm, as OpenCV does.
 
 mod across;
 mod area;
 mod linear;
 mod nearest;
+mod pillow;
+mod separable;
 mod taps;
 
 use std::ops::Range;
 
 use crate::frame::{RowNumbers, Rows, RowsMut};
 use crate::simd::{Backend, dispatch};
-use area::sum_down::MAX_ROW_WEIGHT;
 pub(crate) use area::tiles::Tiles;
-use area::{block, folded, fractions, halve, portable, thin_blocks, wide_blocks};
+use area::{block, fractions, halve, portable};
 use taps::{Grid, Scale};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,6 +23,7 @@ pub enum Method {
     Area,
     Linear,
     Nearest,
+    PillowBilinear,
 }
 
 /// Supplies the source rows that a resize asked for, numbered from 0.
@@ -46,16 +50,6 @@ impl<'a> Held<'a> {
     #[inline(always)]
     fn strip(&self, strip: Range<usize>) -> Rows<'a> {
         self.rows.strip(strip.start - self.first..strip.end - self.first)
-    }
-}
-
-impl RowSource for Held<'_> {
-    fn strip_rows(&self) -> usize {
-        self.rows.count()
-    }
-
-    fn rows(&mut self, strip: Range<usize>) -> Rows<'_> {
-        self.strip(strip)
     }
 }
 
@@ -93,19 +87,31 @@ pub(crate) struct MinBytes {
     pub output: usize,
 }
 
+/// The height and width of the blocks whose means are the result, if OpenCV works that way.
+fn blocks(method: Method, [y, x]: [Scale; 2]) -> Option<[usize; 2]> {
+    let factors = [y.whole_factor()?, x.whole_factor()?];
+    match method {
+        Method::Area => Some(factors),
+        Method::Linear => (factors == [2, 2]).then_some(factors),
+        Method::Nearest | Method::PillowBilinear => None,
+    }
+}
+
 /// Wide vectors pay only if an output row fills them, and each holds the sources of several outputs.
-fn fitting(backend: Backend, request: &Request) -> Backend {
+fn fitting(backend: Backend, request: &Request, is_halved: bool) -> Backend {
     let Request { method, from, to, columns, channels, .. } = *request;
     let (narrow, spacing) = (backend.narrow(), from[1] * channels / to[1]);
-    let is_halved = method != Method::Nearest && from == to.map(|side| 2 * side);
     let longest_short = if is_halved {
         halve::period(backend.vector_bytes(), channels) - 1
     } else {
         narrow.vector_bytes()
     };
-    let is_short = columns.len() * channels <= longest_short;
-    // An area's sums are wider than bytes, so they spread sooner.
-    if is_short || method == Method::Area && spacing >= 16 {
+    let is_spread = match method {
+        // An area's sums are wider than bytes, so they spread sooner.
+        Method::Area => spacing >= 16,
+        Method::Linear | Method::Nearest | Method::PillowBilinear => false,
+    };
+    if is_spread || columns.len() * channels <= longest_short {
         narrow
     } else {
         backend.for_spacing(spacing)
@@ -114,14 +120,11 @@ fn fitting(backend: Backend, request: &Request) -> Backend {
 
 pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
     let [y, x] = [0, 1].map(|axis| Scale::new(request.from[axis], request.to[axis]));
-    let factors = y.whole_factor().zip(x.whole_factor());
-    let Request { columns, channels, .. } = *request;
-    let backend = fitting(backend, request);
+    let blocks = blocks(request.method, [y, x]);
+    let backend = fitting(backend, request, blocks == Some([2, 2]));
     let vector_bytes = backend.vector_bytes();
-    let output_bytes = columns.len() * channels;
-    let padded_source = |source| MinBytes { source, output: 1 };
-    let (unpadded, padded) =
-        (padded_source(1), MinBytes { source: vector_bytes, output: vector_bytes });
+    let output_bytes = request.columns.len() * request.channels;
+    let [unpadded, padded] = [1, vector_bytes].map(|len| MinBytes { source: len, output: len });
     macro_rules! resize {
         ($min_bytes:expr, $row_taps:expr, $column_taps:expr, $build:expr) => {{
             let min_bytes = $min_bytes;
@@ -130,45 +133,38 @@ pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
             Resize { resampler: $build(grid), source_rows, source_columns, min_bytes }
         }};
     }
-    match (request.method, factors) {
-        (Method::Nearest, _) => {
+    if let Some([tall, wide]) = blocks {
+        let block = block::Block::new(tall, wide, request.frame_channels);
+        let (down, across) = (|d| taps::block(tall, d), |d| taps::block(wide, d));
+        return resize!(padded, down, across, |grid| block::plan(backend, block, grid));
+    }
+    match request.method {
+        Method::Nearest => {
             // Only an output row that fills a vector is shuffled.
             let min_bytes = if output_bytes < vector_bytes { unpadded } else { padded };
             resize!(min_bytes, |d| y.nearest(d), |d| x.nearest(d), |grid| nearest::plan(
                 backend, grid
             ))
         }
-        (Method::Area, Some((tall, wide))) | (Method::Linear, Some((tall @ 2, wide @ 2))) => {
-            let block = block::Block::new(tall, wide, request.frame_channels);
-            let (down, across) = (|d| taps::block(tall, d), |d| taps::block(wide, d));
-            if let Some(fold) = folded::rows_per_fold(backend, request, tall) {
-                resize!(unpadded, down, across, |grid| folded::plan(backend, block, grid, fold))
-            } else if wide_blocks::suits(request, [tall, wide]) {
-                let min_bytes = padded_source(vector_bytes);
-                resize!(min_bytes, down, across, |grid| wide_blocks::plan(backend, block, grid))
-            } else if thin_blocks::suits(request, tall) {
-                let min_bytes = padded_source(thin_blocks::LANES);
-                resize!(min_bytes, down, across, |grid| thin_blocks::plan(backend, block, grid))
-            } else if tall > MAX_ROW_WEIGHT {
-                resize!(unpadded, down, across, |grid| block::plain(backend, block, grid))
-            } else {
-                resize!(padded, down, across, |grid| block::plan(backend, block, grid))
-            }
-        }
-        (Method::Area, None) if !y.grows() && !x.grows() => {
+        Method::Area if !y.grows() && !x.grows() => {
             resize!(padded, |d| y.area(d), |d| x.area(d), |grid| dispatch!(
                 backend,
                 simd => fractions::plan(simd, grid, [y.denominator(), x.denominator()]),
                 portable => portable::plan(grid),
             ))
         }
-        (Method::Area, None) => resize!(
+        Method::Area => resize!(
             padded,
             |d| y.two_taps(y.growing_area_position(d)),
             |d| x.two_taps(x.snap_to_border(x.growing_area_position(d))),
             |grid| linear::plan(backend, grid)
         ),
-        (Method::Linear, _) => resize!(
+        Method::PillowBilinear => {
+            resize!(padded, |d| y.triangle(d), |d| x.triangle(d), |grid| pillow::plan(
+                backend, grid
+            ))
+        }
+        Method::Linear => resize!(
             padded,
             |d| y.two_taps(y.linear_position(d)),
             |d| x.two_taps(x.snap_to_border(x.linear_position(d))),

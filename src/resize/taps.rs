@@ -1,11 +1,14 @@
 //! Which source pixels make each output, and with what weights.
 //!
-//! Every expression here rounds where OpenCV's does. Rearranging one changes pixels.
+//! Every expression here rounds where OpenCV's or Pillow's does. Rearranging one changes pixels.
 
 use std::ops::Range;
 
 use super::{MinBytes, Request};
 use crate::frame::RowNumbers;
+
+/// The bits of fraction in Pillow's weights.
+pub const PILLOW_BITS: i32 = 22;
 
 #[derive(Clone, Copy)]
 pub struct Tap<W> {
@@ -88,6 +91,20 @@ impl Scale {
     pub fn snap_to_border(self, (index, fraction): Position) -> Position {
         let inside = (0..self.from as isize - 1).contains(&index);
         (index, if inside { fraction } else { 0.0 })
+    }
+
+    /// Pillow's triangle, which widens with the scale when shrinking.
+    pub fn triangle(self, output: usize) -> impl Iterator<Item = Tap<u32>> {
+        let step = self.from as f64 / self.to as f64;
+        let (centre, reach) = ((output as f64 + 0.5) * step, step.max(1.0));
+        let [first, end] = [centre - reach, centre + reach].map(|edge| (edge + 0.5) as usize);
+        let height = move |index| 1.0 - ((index as f64 - centre + 0.5) * (1.0 / reach)).abs();
+        let under = (first..end.min(self.from)).filter(move |&index| height(index) > 0.0);
+        let total: f64 = under.clone().map(height).sum();
+        under.map(move |index| Tap {
+            index,
+            weight: (0.5 + height(index) / total * f64::from(1 << PILLOW_BITS)) as u32,
+        })
     }
 
     /// Weights are out of 2048.
@@ -230,7 +247,7 @@ impl<W: Copy> Grid<W> {
             if used_rows.last().is_none_or(|&last| last < tap.index) {
                 used_rows.push(tap.index);
             }
-            tap.index = used_rows.iter().rposition(|&y| y == tap.index).expect("taps rise");
+            tap.index = used_rows.binary_search(&tap.index).expect("taps rise");
         }
         rows.find_first_readers();
         let mut columns = Taps::collect(request.columns.iter().copied(), column_taps);
@@ -243,45 +260,18 @@ impl<W: Copy> Grid<W> {
         (grid, RowNumbers::new(used_rows.into_iter()), used_columns)
     }
 
-    pub fn source_rows(&self) -> usize {
-        self.rows.sources(0..self.rows.outputs()).len()
-    }
-
-    /// What a byte of a row belongs to. Constant divisors are several times quicker.
-    #[inline(always)]
-    pub fn pixel_and_channel(&self, byte: usize) -> (usize, usize) {
-        match self.channels {
-            1 => (byte, 0),
-            3 => (byte / 3, byte % 3),
-            channels => (byte / channels, byte % channels),
-        }
+    /// The source rows in a strip of about `bytes`. It has room for several outputs, because the
+    /// rows that two strips share are read twice.
+    pub fn strip_rows(&self, bytes: usize) -> usize {
+        let fewest = (3 * self.rows.longest()).max(16);
+        (bytes / self.source_bytes).max(fewest).min(self.rows.sources(0..self.rows.outputs()).len())
     }
 
     /// Tap `k` of one byte of an output row, as the byte of the source row that it reads.
     #[inline]
     pub fn byte_tap(&self, output: usize, k: usize) -> Option<Tap<W>> {
-        let (x, channel) = self.pixel_and_channel(output);
+        let (x, channel) = (output / self.channels, output % self.channels);
         let tap = (x < self.columns.outputs()).then(|| self.columns.of(x).get(k))??;
         Some(Tap { index: tap.index * self.channels + channel, weight: tap.weight })
-    }
-}
-
-impl Grid<u16> {
-    /// For unpadded blocks: the grid of `rows` rows, each of which is `fold` of our output rows,
-    /// or their sources, laid end to end.
-    pub fn folded(&self, fold: usize, rows: usize) -> Self {
-        let (tall, outputs) = (self.rows.of(0).len(), self.columns.outputs());
-        let width = self.source_bytes / self.channels;
-        let columns = Taps::collect(0..fold * outputs, |output| {
-            let across = self.columns.of(output % outputs);
-            block(tall, output / outputs).flat_map(move |down| {
-                across.iter().map(move |tap| Tap { index: down.index * width + tap.index, ..*tap })
-            })
-        });
-        let mut rows = Taps::collect(0..rows, |row| block(1, row));
-        rows.find_first_readers();
-        let (source_bytes, output_bytes) =
-            (fold * tall * self.source_bytes, fold * self.output_bytes);
-        Self { rows, columns, channels: self.channels, source_bytes, output_bytes }
     }
 }

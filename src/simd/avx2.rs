@@ -107,6 +107,7 @@ impl Simd for Avx2 {
         fn shift_u16(v: V, bits: i32) -> V { _mm256_srl_epi16(v, _mm_cvtsi32_si128(bits)) }
         fn round_shift_u16(v: V, bits: i32) -> V { _mm256_mulhrs_epi16(v, _mm256_set1_epi16(1 << (15 - bits))) }
         fn add_u32(a: V, b: V) -> V { _mm256_add_epi32(a, b) }
+        fn mul_low_u32(a: V, b: V) -> V { _mm256_mullo_epi32(a, b) }
         fn shift_u32(v: V, bits: i32) -> V { _mm256_srl_epi32(v, _mm_cvtsi32_si128(bits)) }
 
         fn bytes_of_u16(a: V, b: V) -> V {

@@ -101,6 +101,7 @@ impl Simd for Avx512 {
         fn shift_u16(v: V, bits: i32) -> V { _mm512_srl_epi16(v, _mm_cvtsi32_si128(bits)) }
         fn round_shift_u16(v: V, bits: i32) -> V { _mm512_mulhrs_epi16(v, _mm512_set1_epi16(1 << (15 - bits))) }
         fn add_u32(a: V, b: V) -> V { _mm512_add_epi32(a, b) }
+        fn mul_low_u32(a: V, b: V) -> V { _mm512_mullo_epi32(a, b) }
         fn shift_u32(v: V, bits: i32) -> V { _mm512_srl_epi32(v, _mm_cvtsi32_si128(bits)) }
 
         fn bytes_of_u16(a: V, b: V) -> V {

@@ -94,6 +94,7 @@ pub(crate) trait Simd: Copy + Send + 'static {
     /// `(v + 2^(bits - 1)) >> bits`, for lanes below 2^15.
     fn round_shift_u16(self, v: Self::Vector, bits: i32) -> Self::Vector;
     fn add_u32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn mul_low_u32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn shift_u32(self, v: Self::Vector, bits: i32) -> Self::Vector;
 
     /// Narrows u16 below 256 to bytes.

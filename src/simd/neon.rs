@@ -104,6 +104,7 @@ impl Simd for Neon {
             vreinterpretq_u8_u16(vrshlq_u16(vreinterpretq_u16_u8(v), vdupq_n_s16(-bits as i16)))
         }
         fn add_u32(a: V, b: V) -> V { lanes!(u32: vaddq_u32(a, b)) }
+        fn mul_low_u32(a: V, b: V) -> V { lanes!(u32: vmulq_u32(a, b)) }
         fn shift_u32(v: V, bits: i32) -> V {
             vreinterpretq_u8_u32(vshlq_u32(vreinterpretq_u32_u8(v), vdupq_n_s32(-bits)))
         }

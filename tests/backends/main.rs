@@ -84,7 +84,7 @@ fn gray_on_a_million_colours() {
     let whole: Vec<_> = whole.flat_map(|colour| colour.repeat(64)).collect();
     assert_eq!(whole.len(), 1722 * 64 * 3);
     let (colours, plans) = (colours.collect::<Vec<_>>(), Plans::new());
-    for formula in [Formula::OpenCv, Formula::Gymnasium, Formula::Float32] {
+    for formula in [Formula::OpenCv, Formula::Gymnasium, Formula::Float32, Formula::Dreamer] {
         let step = Step::Grayscale { formula, order: Order::Rgb, keep_dim: false };
         assert_all_agree(&step, &colours, [1024, 1024, 3], &plans);
         assert_all_agree(&step, &whole, [1722, 64, 3], &plans);

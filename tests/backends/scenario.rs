@@ -185,11 +185,17 @@ fn draw_step(u: &mut Unstructured, frame: &FrameShape) -> Result<Step> {
                     Method::Area,
                     Method::Linear,
                     Method::Nearest,
+                    Method::PillowBilinear,
                 ])?,
             }
         }
         5 | 6 => Step::Grayscale {
-            formula: *u.choose(&[Formula::OpenCv, Formula::Gymnasium, Formula::Float32])?,
+            formula: *u.choose(&[
+                Formula::OpenCv,
+                Formula::Gymnasium,
+                Formula::Float32,
+                Formula::Dreamer,
+            ])?,
             order: *u.choose(&[Order::Rgb, Order::Bgr])?,
             keep_dim: u.arbitrary()?,
         },

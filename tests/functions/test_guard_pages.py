@@ -52,11 +52,11 @@ def test_any_chain_on_any_view(call, data):
 
 
 def steps_for(width, channels):
-    for method in ("area", "linear", "nearest"):
+    for method in ("area", "linear", "nearest", "pillow_bilinear"):
         for new_width in {width // 2, width // 4, width * 21 // 40, width // 9, width + 3} - {0}:
             yield "resize", {"size": (2, new_width), "method": method}
     if channels >= 3:
-        for formula in ("opencv", "gymnasium", "float32"):
+        for formula in ("opencv", "gymnasium", "float32", "dreamer"):
             yield "grayscale", {"formula": formula}
     for colours in [(), (3,), (4,)] if channels == 1 else [()]:
         yield "lookup", {"table": noise((256, *colours))}

@@ -10,7 +10,7 @@ from tests.functions.arrays import noise, views
 from tests.support import oracles
 from tests.support.oracles import assert_same
 
-FORMULAS = ["opencv", "gymnasium", "float32"]
+FORMULAS = ["opencv", "gymnasium", "float32", "dreamer"]
 any_shape = st.lists(st.integers(1, 5), max_size=3).flatmap(
     lambda leading: st.integers(1, 200).map(lambda last: (*leading, last))
 )

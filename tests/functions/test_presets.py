@@ -5,10 +5,11 @@ import cv2
 import gymnasium as gym
 import numpy as np
 import pytest
+from PIL import Image
 
 from framewarp import presets
 from tests.functions.arrays import noise
-from tests.support.oracles import assert_same, resize
+from tests.support.oracles import assert_same, grayscale, resize
 
 
 def sb3(a, b):
@@ -17,6 +18,14 @@ def sb3(a, b):
 
 def cleanrl(a, b):
     return cv2.cvtColor(resize(np.maximum(a, b), (84, 84)), cv2.COLOR_RGB2GRAY)
+
+
+def dreamer_64(a, b, size=(64, 64)):
+    return np.array(Image.fromarray(np.maximum(a, b)).resize(size, Image.Resampling.BILINEAR))
+
+
+def dreamer_96(a, b):
+    return grayscale(dreamer_64(a, b, (96, 96)), "dreamer")
 
 
 def crop_80(frame):
@@ -46,13 +55,15 @@ def screens():
     [
         (presets.SB3_84, sb3, (84, 84, 1)),
         (presets.CLEANRL_84, cleanrl, (84, 84)),
+        (presets.DREAMER_64, dreamer_64, (64, 64, 3)),
+        (presets.DREAMER_96, dreamer_96, (96, 96, 1)),
         (presets.CROP_80, crop_80, (80, 80, 1)),
         (presets.PINBALL_84, pinball, (84, 84)),
     ],
-    ids=["SB3_84", "CLEANRL_84", "CROP_80", "PINBALL_84"],
+    ids=["SB3_84", "CLEANRL_84", "DREAMER_64", "DREAMER_96", "CROP_80", "PINBALL_84"],
 )
 def test_preset(screens, preset, recipe, shape):
-    inputs = [screens[:-1], screens[1:]] if recipe in (sb3, cleanrl) else [screens]
+    inputs = [screens] if recipe in (crop_80, pinball) else [screens[:-1], screens[1:]]
     wanted = np.stack(list(map(recipe, *inputs)))
     assert wanted.shape[1:] == preset.output_shape((210, 160, 3)) == shape
     assert_same(np.stack(list(map(preset, *inputs))), wanted)

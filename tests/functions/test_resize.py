@@ -1,4 +1,4 @@
-"""`resize` against OpenCV, in each of OpenCV's branches."""
+"""`resize` against OpenCV, in each of OpenCV's branches, and against Pillow."""
 
 import numpy as np
 import pytest
@@ -10,11 +10,11 @@ from tests.functions.arrays import area_denominator, game_like, images, noise, s
 from tests.support import oracles
 from tests.support.oracles import assert_same
 
-METHODS = ["area", "linear", "nearest"]
+METHODS = ["area", "linear", "nearest", "pillow_bilinear"]
 needs_x86 = pytest.mark.skipif(not oracles.ON_X86, reason="test_golden.py has x86-64's results")
 each_method = pytest.mark.parametrize(
     "method",
-    [pytest.param("area", marks=needs_x86), pytest.param("linear", marks=needs_x86), "nearest"],
+    [pytest.param(method, marks=needs_x86) for method in METHODS[:2]] + METHODS[2:],
 )
 
 channels = st.sampled_from([1, 3, 4, 2]) | st.integers(1, 64)
@@ -33,7 +33,7 @@ simple_ratio = st.builds(
 
 def check(frame, size, method="area"):
     result = fw.resize(frame, size, method=method, layout="HWC")
-    assert_same(result, oracles.opencv_resize(frame, size, method))
+    assert_same(result, oracles.resize(frame, size, method))
 
 
 def check_drawn(data, down, across, method="area"):
@@ -71,11 +71,11 @@ def test_area_grows(data, down, across):
     check_drawn(data, down, across)
 
 
-@pytest.mark.parametrize("method", [pytest.param("linear", marks=needs_x86), "nearest"])
+@pytest.mark.parametrize("method", [pytest.param("linear", marks=needs_x86), *METHODS[2:]])
 @pytest.mark.parametrize("axis", [any_axis, whole_factor], ids=["any", "whole factors"])
 @given(data=st.data())
 @settings(max_examples=settings().max_examples // 2)
-def test_linear_and_nearest(data, axis, method):
+def test_the_other_methods(data, axis, method):
     check_drawn(data, axis, axis, method)
 
 
@@ -106,7 +106,7 @@ def test_tall_strips(height, channels, method):
         check(frame, size, method)
         check(frame[::-1, ::-1], size, method)
         framed = fw.Pipeline().resize(size, method=method).pad(left=1, bottom=1)
-        wanted = np.pad(oracles.opencv_resize(frame, size, method), [(0, 1), (1, 0), (0, 0)])
+        wanted = np.pad(oracles.resize(frame, size, method), [(0, 1), (1, 0), (0, 0)])
         assert_same(framed(frame, layout="HWC"), wanted)
 
 

@@ -1,4 +1,4 @@
-"""Writes hashes.txt from the installed OpenCV. On x86-64: python -m tests.golden.make_hashes"""
+"""Writes hashes.txt from OpenCV and Pillow. On x86-64: python -m tests.golden.make_hashes"""
 
 import sys
 from pathlib import Path
@@ -61,6 +61,11 @@ def _cases():
     yield "210x160x3 noise max gray:opencv,rgb area:84x84"
     yield "210x160x3 noise max area:84x84 gray:opencv,rgb"
     yield "210x160x3 noise pad:20 gray:opencv,rgb area:84x84"
+    for height, width, new_height, new_width in FRACTIONAL[3:] + GROWING:
+        for channels in 1, 3:
+            yield f"{height}x{width}x{channels} noise pillow_bilinear:{new_height}x{new_width}"
+    yield "250x160x3 noise max pillow_bilinear:96x96 gray:dreamer,rgb"
+    yield "100x131x4 noise gray:dreamer,bgr"
 
 
 def lines():

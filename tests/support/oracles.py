@@ -1,4 +1,4 @@
-"""What each step must give, computed with OpenCV, Gymnasium and NumPy.
+"""What each step must give, computed with OpenCV, Pillow, Gymnasium and NumPy.
 
 A step is (name, keyword arguments), as a Pipeline's method takes them. The operations here work
 on one (height, width, channels) frame; `expected` deals with batches and layouts.
@@ -10,11 +10,14 @@ import platform
 import cv2
 import gymnasium as gym
 import numpy as np
+import PIL
+from PIL import Image
 
 import framewarp as fw
 
 ON_X86 = platform.machine().lower() in ("x86_64", "amd64")
 INTERPOLATION = {"area": cv2.INTER_AREA, "linear": cv2.INTER_LINEAR, "nearest": cv2.INTER_NEAREST}
+_PILLOW_GOES_ACROSS_FIRST = tuple(map(int, PIL.__version__.split(".")[:2])) <= (12, 1)
 _GRAY_CODES = {
     ("rgb", 3): cv2.COLOR_RGB2GRAY,
     ("bgr", 3): cv2.COLOR_BGR2GRAY,
@@ -45,6 +48,16 @@ def opencv_resize(frame, size, method="area"):
     return result.reshape(height, width, *frame.shape[2:])
 
 
+def pillow_resize(frame, size):
+    """Pillow's `BILINEAR`. It has no mode for most channel counts, and it premultiplies alpha."""
+    if frame.ndim == 3 and frame.shape[2] != 3:
+        return np.dstack([pillow_resize(plane, size) for plane in np.moveaxis(frame, 2, 0)])
+    image = Image.fromarray(np.ascontiguousarray(frame))
+    if not _PILLOW_GOES_ACROSS_FIRST:
+        image = image.resize((size[1], image.height), Image.Resampling.BILINEAR)
+    return np.array(image.resize(size[::-1], Image.Resampling.BILINEAR))
+
+
 def local_opencv_is_the_measure(shape, size, method):
     """Off x86-64, OpenCV rounds linear and most shrinking area resizes in other ways."""
     grows = size[0] > shape[0] or size[1] > shape[1]
@@ -52,6 +65,8 @@ def local_opencv_is_the_measure(shape, size, method):
 
 
 def resize(frame, size, method="area"):
+    if method == "pillow_bilinear":
+        return pillow_resize(frame, size)
     if local_opencv_is_the_measure(frame.shape, size, method):
         return opencv_resize(frame, size, method)
     # test_golden.py ties this plain call to x86-64. Layouts and fusion must agree with it.
@@ -71,6 +86,9 @@ def grayscale(frame, formula="opencv", order="rgb", keep_dim=True):
     rgb = np.ascontiguousarray(frame[..., :3] if order == "rgb" else frame[..., 2::-1])
     if formula == "gymnasium":
         return _gymnasium_grayscale().observation(rgb)[..., None]
+    if formula == "dreamer":
+        weights = [0.299, 0.587, 1 - (0.299 + 0.587)]
+        return np.sum(rgb * weights, axis=2, keepdims=True).astype(np.uint8)
     red, green, blue = np.moveaxis(rgb.astype(np.float32), 2, 0)
     return (red * 0.299 + green * 0.587 + blue * 0.114).astype(np.uint8)[..., None]
 

@@ -67,8 +67,9 @@ fn sliced<'py>(step: &Step, frames: &Object<'py>, layout: Optional) -> PyResult<
 
 /// Turn RGB or RGBA frames gray. The default is `cv2.cvtColor`'s formula; alpha is ignored.
 ///
-/// `formula="gymnasium"` is that of Gymnasium's `GrayscaleObservation`, and `"float32"` truncates
-/// 0.299 R + 0.587 G + 0.114 B. The channel axis is dropped unless `keep_dim` is set.
+/// `formula="gymnasium"` is that of Gymnasium's `GrayscaleObservation`. `"float32"` truncates
+/// 0.299 R + 0.587 G + 0.114 B, and `"dreamer"` does so in float64, as DreamerV3 does. The channel
+/// axis is dropped unless `keep_dim` is set.
 #[pyfunction]
 #[pyo3(
     signature = (frames, *, formula=None, order=None, keep_dim=None, layout=None, out=None),
@@ -100,7 +101,8 @@ pub fn max_pool<'py>(
 
 /// Resize to `size`, which is (height, width), with the bytes of `cv2.resize` on x86-64.
 ///
-/// `method` is `"area"`, `"linear"` or `"nearest"`.
+/// `method` is `"area"`, `"linear"` or `"nearest"`; or `"pillow_bilinear"`, which gives the bytes
+/// of Pillow's `BILINEAR` instead.
 #[pyfunction]
 #[pyo3(
     signature = (frames, size, *, method=None, layout=None, out=None),

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::sum_down::MAX_ROW_WEIGHT;
 use super::sums_u16::{self, Quotient};
 use super::{halve, portable, sums_u32};
 use crate::frame::{RowsMut, strips};
@@ -26,7 +27,7 @@ impl Block {
     }
 
     #[inline(always)]
-    pub fn mean(self, sum: i32) -> u8 {
+    fn mean(self, sum: i32) -> u8 {
         match self {
             Self::Quarter => ((sum + 2) >> 2) as u8,
             Self::Other(reciprocal) => portable::to_byte(sum.max(0) as f32 * reciprocal),
@@ -34,14 +35,14 @@ impl Block {
     }
 }
 
-/// For blocks of at most [`super::sum_down::MAX_ROW_WEIGHT`] rows.
 pub fn plan(backend: Backend, block: Block, grid: Grid<u16>) -> Box<dyn Resampler> {
-    dispatch!(backend, simd => vectorised(simd, block, grid), portable => plain(backend, block, grid))
-}
-
-/// For blocks of any size, and rows of any length.
-pub fn plain(backend: Backend, block: Block, grid: Grid<u16>) -> Box<dyn Resampler> {
-    Box::new(Blocks { backend, block, sums: vec![0; grid.source_bytes], grid })
+    let plain = |grid: Grid<u16>| -> Box<dyn Resampler> {
+        Box::new(Blocks { backend, block, sums: vec![0; grid.source_bytes], grid })
+    };
+    if grid.rows.longest() > MAX_ROW_WEIGHT {
+        return plain(grid);
+    }
+    dispatch!(backend, simd => vectorised(simd, block, grid), portable => plain(grid))
 }
 
 fn vectorised<S: Simd>(simd: S, block: Block, grid: Grid<u16>) -> Box<dyn Resampler> {

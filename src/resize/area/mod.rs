@@ -3,14 +3,10 @@
 pub mod block;
 mod doubts;
 mod float;
-pub mod folded;
 pub mod fractions;
 pub mod halve;
-mod integer;
 pub mod portable;
-pub mod sum_down;
+mod sum_down;
 mod sums_u16;
 mod sums_u32;
-pub mod thin_blocks;
 pub mod tiles;
-pub mod wide_blocks;

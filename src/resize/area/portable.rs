@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::frame::RowsMut;
 use crate::resize::taps::{Grid, Tap};
-use crate::resize::{Held, Resampler, RowSource};
+use crate::resize::{Resampler, RowSource};
 
 /// Source rows summed across together. One sum alone would wait for each of its additions.
 const HELD_ROWS: usize = 4;
@@ -57,40 +57,6 @@ fn sum_across(rows: [&[u8]; HELD_ROWS], grid: &Grid<f32>, out: &mut [[f32; HELD_
 #[inline(always)]
 pub fn to_byte(sum: f32) -> u8 {
     ((sum + 8_388_608.0).to_bits() & 0xffff).min(255) as u8
-}
-
-/// One channel of one output pixel.
-#[inline(always)]
-pub fn one_byte(grid: &Grid<f32>, source: &Held, y: usize, x: usize, channel: usize) -> u8 {
-    let (down, taps) = (grid.rows.of(y), grid.columns.of(x));
-    let start = taps[0].index * grid.channels + channel;
-    // The usual counts get loops that the compiler unrolls.
-    to_byte(match (down, taps) {
-        (&[a, b, c], &[d, e, f]) => sum_pixel(source, &[a, b, c], &[d, e, f], start, grid.channels),
-        _ => sum_pixel(source, down, taps, start, grid.channels),
-    })
-}
-
-/// `taps` are consecutive pixels, the first at byte `start` of a row.
-#[inline(always)]
-fn sum_pixel(
-    source: &Held,
-    down: &[Tap<f32>],
-    taps: &[Tap<f32>],
-    start: usize,
-    channels: usize,
-) -> f32 {
-    let rows = source
-        .strip(down[0].index..down[0].index + down.len())
-        .columns(start, (taps.len() - 1) * channels + 1);
-    down.iter().enumerate().fold(-0.0, |sum, (y, tap)| {
-        let row = rows.row(y);
-        let across = taps
-            .iter()
-            .enumerate()
-            .fold(-0.0, |sum, (x, tap)| sum + f32::from(row[x * channels]) * tap.weight);
-        sum + across * tap.weight
-    })
 }
 
 pub fn plan(grid: Grid<f32>) -> Box<dyn Resampler> {

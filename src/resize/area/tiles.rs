@@ -4,11 +4,11 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::float::{self, across};
+use super::float::{self, Float};
 use crate::frame::{Rows, RowsMut};
 use crate::resize::taps::{Grid, Scale, Taps};
-use crate::resize::{Method, MinBytes, Request};
-use crate::simd::{Backend, MAX_BYTES, Simd, Windows, block_starts, dispatch};
+use crate::resize::{Method, MinBytes, Request, separable};
+use crate::simd::{Backend, Simd, Windows, block_starts, dispatch};
 
 type Kernel = Box<dyn Fn(Rows, &[u64], RowsMut) + Send>;
 
@@ -56,7 +56,7 @@ impl Tiles {
             readers(starts.clone().map(|start| grid.columns.sources(pixels(start))));
         let row_readers = readers((0..height).map(|y| grid.rows.sources(y..y + 1)));
         let (count, windows) =
-            (height * starts.clone().count(), float::windows(simd, &grid, starts));
+            (height * starts.clone().count(), separable::windows::<S, Float>(simd, &grid, starts));
         let kernel: Kernel = Box::new(move |source, stale, out| {
             simd.run(
                 #[inline(always)]
@@ -113,14 +113,8 @@ fn redo<S: Simd>(
         while tiles != 0 {
             let (x, block) = windows.block(tiles.trailing_zeros() as usize);
             tiles &= tiles - 1;
-            let mut sum = simd.splat_u32(0);
-            for tap in rows.of(y) {
-                let [across] = across(simd, block, source.row(tap.index));
-                sum = simd.add_f32(sum, simd.mul_f32(across, simd.splat_f32(tap.weight)));
-            }
-            let mut bytes = [0; MAX_BYTES];
-            simd.store(simd.bytes_of_u32([simd.round_f32(sum); 4]), &mut bytes);
-            out.row(y)[x..][..S::BYTES / 4].copy_from_slice(&bytes[..S::BYTES / 4]);
+            let sources = source.strip(rows.sources(y..y + 1));
+            float::write_tile(simd, block, rows.of(y), sources, &mut out.row(y)[x..]);
         }
     }
 }
