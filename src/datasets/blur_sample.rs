@@ -7,6 +7,7 @@
 
 use std::ops::Range;
 
+use crate::error::{Result, repeated};
 use crate::simd::Backend;
 
 const CHANNELS: usize = 3;
@@ -61,10 +62,11 @@ pub struct BlurSample {
 
 impl BlurSample {
     /// Both sizes are height and width, and none of those may be 0.
-    pub fn new(from: (usize, usize), to: (usize, usize)) -> Self {
+    pub fn new(from: (usize, usize), to: (usize, usize)) -> Result<Self> {
         let columns = Axis::new(from.1, to.1);
-        let line = vec![0.0; (from.1 + 2 * columns.weights.len()) * CHANNELS];
-        Self { rows: Axis::new(from.0, to.0), columns, line, blurred: vec![0.0; from.1 * CHANNELS] }
+        let row = |pixels: usize| repeated(0.0, pixels * CHANNELS, "a blurred row");
+        let (line, blurred) = (row(from.1 + 2 * columns.weights.len())?, row(from.1)?);
+        Ok(Self { rows: Axis::new(from.0, to.0), columns, line, blurred })
     }
 
     /// Resizes consecutive frames. They are packed, and `out` has room for as many.
@@ -167,7 +169,7 @@ mod tests {
 
     fn resized(backend: Backend, frame: &[u8], size: (usize, usize)) -> Vec<f32> {
         let mut out = vec![-1.0; 84 * 84 * 3];
-        BlurSample::new(size, (84, 84)).run(backend, frame, &mut out);
+        BlurSample::new(size, (84, 84)).unwrap().run(backend, frame, &mut out);
         out
     }
 
@@ -198,7 +200,7 @@ mod tests {
             second[row * 6] = 200;
             let mut out = vec![-1.0; 2 * 84 * 84 * 3];
             let frames = [&first[..], &second].concat();
-            BlurSample::new(size, (84, 84)).run(Backend::Portable, &frames, &mut out);
+            BlurSample::new(size, (84, 84)).unwrap().run(Backend::Portable, &frames, &mut out);
             assert!(out[84 * 84 * 3..] == resized(Backend::Portable, &second, size), "{row}");
         }
     }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use png::{ColorType, Decoder, DecodingError, Transformations};
 
+use crate::error::{Error, reserve};
 use crate::frame::MAX_SIDE;
 
 /// The most that the deflate format can expand.
@@ -19,6 +20,7 @@ pub enum PngError {
     Io(io::Error),
     /// The file is no sound PNG of the right size. The text completes "The file ...".
     Invalid(String),
+    Memory(Error),
 }
 
 impl From<DecodingError> for PngError {
@@ -56,10 +58,14 @@ pub fn read_rgb(path: &Path, size: Size, buffer: &mut Vec<u8>) -> Result<(), Png
     }
     let mut reader = decoder.read_info()?;
     // The decoder would panic on it.
-    if reader.info().palette.as_ref().is_some_and(|palette| palette.len() % 3 != 0) {
+    let palette =
+        reader.info().palette.as_ref().filter(|_| reader.info().color_type == ColorType::Indexed);
+    if palette.is_some_and(|palette| palette.len() % 3 != 0) {
         return Err(PngError::Invalid("is a corrupt PNG: its palette ends within a colour".into()));
     }
     let pixels = size.0 * size.1;
+    let missing = (pixels * 4).saturating_sub(buffer.len());
+    reserve(buffer, missing, "its pixels").map_err(PngError::Memory)?;
     buffer.resize(pixels * 4, 0);
     let frame = reader.next_frame(buffer)?;
     if (frame.height as usize, frame.width as usize) != size {

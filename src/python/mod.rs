@@ -5,7 +5,6 @@ mod arguments;
 mod array;
 mod assumptions;
 mod datasets;
-mod inflate;
 mod mailbox;
 mod ops;
 mod repeater;
@@ -60,9 +59,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::datasets::{blur_sample, png_size, warp_pngs};
-    #[pymodule_export]
-    use super::inflate::Inflater;
+    use super::datasets::{Inflater, blur_sample, png_size, warp_pngs};
     #[pymodule_export]
     use super::mailbox::Mailbox;
     #[pymodule_export]

@@ -1,8 +1,10 @@
+import _thread
 import io
 import os
 import struct
 import sys
 import threading
+import time
 import zlib
 
 import cv2
@@ -14,6 +16,7 @@ import framewarp as fw
 from framewarp.datasets import GrandChallenge
 from tests.datasets.reference import read_rgb
 from tests.support.oracles import assert_same
+from tests.support.processes import run_python
 from tests.support.recording import claim_png_size, play, save_png, save_trajectory
 
 
@@ -74,6 +77,60 @@ def test_a_palette_that_ends_within_a_colour_is_named(tmp_path, screens, length)
     )
     with pytest.raises(ValueError, match=r"1\.png is a corrupt PNG: its palette"):
         decoded(tmp_path, 1)
+
+
+def test_an_rgb_screen_does_not_need_its_palette(tmp_path, screens):
+    data, chunk = screens[1].read_bytes(), b"PLTE" + bytes(4)
+    palette = struct.pack(">I", 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    screens[1].write_bytes(data[:33] + palette + data[33:])
+    assert_same(decoded(tmp_path, 1), read_rgb(screens[1]))
+
+
+def test_an_orientation_tag_is_ignored(tmp_path, screens):
+    wanted, upside_down = read_rgb(screens[1]), Image.Exif()
+    upside_down[0x0112] = 3
+    Image.fromarray(wanted).save(screens[1], exif=upside_down)
+    assert_same(decoded(tmp_path, 1), wanted)
+
+
+@pytest.mark.once
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on memory")
+def test_a_screen_too_large_for_the_memory_is_a_memory_error(tmp_path, screens):
+    Image.new("1", (4000, 4000)).save(screens[0])
+    printed = run_python(f"""
+        import psutil, resource
+        from framewarp.datasets import GrandChallenge
+
+        data = GrandChallenge({str(tmp_path)!r}, "g")
+        resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**24,) * 2)
+        try:
+            data[0]
+        except MemoryError as error:
+            print(error)
+    """)
+    assert "0.png: there is no room" in printed
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a named pipe")
+@pytest.mark.timeout(60, method="thread")
+def test_ctrl_c_is_answered_between_screens(tmp_path, screens):
+    """The first screen is a slow pipe. To go on to the second would be a FileNotFoundError."""
+    data, png = GrandChallenge(tmp_path, "g"), screens[0].read_bytes()
+    data[0]
+    for path in screens:
+        path.unlink()
+    os.mkfifo(screens[0])
+
+    def press_and_feed():
+        with screens[0].open("wb") as pipe:
+            _thread.interrupt_main()
+            time.sleep(0.3)  # Longer than a turn of the native call.
+            pipe.write(png)
+
+    threading.Thread(target=press_and_feed).start()
+    with pytest.raises(KeyboardInterrupt) as caught:
+        data.get_batch([0, 1])
+    assert caught.value.__context__ is None
 
 
 def test_a_screen_that_vanishes_is_named(tmp_path, screens):
