@@ -1,8 +1,8 @@
 """One array of an `.npz` file, read in pieces. Nothing is unpickled or allocated unchecked."""
 
+import math
 import struct
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,8 +18,8 @@ MAX_ARRAY_BYTES = 16 << 30
 
 #: Small enough to be still in the cache when it is used.
 _PIECE_BYTES = 1 << 19
-#: The most that the deflate format can expand.
-_MAX_EXPANSION = 1032
+#: The most that an entry can expand. The other formats have no useful bound.
+_MAX_EXPANSION = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
 #: A zip entry's fixed header. It ends with the lengths of the two fields that precede the data.
 _ENTRY_HEADER = struct.Struct("<26xHH")
 
@@ -34,9 +34,11 @@ class StoredArray:
     def __init__(self, path: Path, key: str) -> None:
         self.path, self.key = path, key
         with self._archive() as archive:
-            keys = [name.removesuffix(".npy") for name in archive.namelist()]
+            names = archive.namelist()
+            keys = [name.removesuffix(".npy") for name in names]
             if key in keys:
-                self._member = archive.infolist()[keys.index(key)]
+                # As `np.load` chooses: the exact name first, and of two entries the later.
+                self._member = archive.getinfo(key if key in names else f"{key}.npy")
                 with archive.open(self._member) as file:
                     self._header = read_header(file)
         if key not in keys:
@@ -51,22 +53,27 @@ class StoredArray:
 
     def read(self) -> NDArray[Any]:
         with self._archive() as archive, archive.open(self._member) as file:
-            return np.lib.format.read_array(file, allow_pickle=False)
+            array = np.lib.format.read_array(file, allow_pickle=False)
+            _read_to_checksum(file)
+            return array
 
     def pieces(self) -> Iterator[tuple[slice, NDArray[Any]]]:
         """Runs of the first axis with their data. Damage may show only after the last one."""
         length = self.shape[0]
-        if self._header.fortran_order or length == 0:
-            yield slice(0, length), self.read()
-            return
-        item_size = self._header.data_size // length
+        item_size = math.prod(self.shape[1:]) * self.dtype.itemsize
         step = max(1, _PIECE_BYTES // item_size)
+        runs = [slice(start, min(start + step, length)) for start in range(0, length, step)]
+        if self._header.fortran_order:
+            whole = self.read()
+            yield from ((run, whole[run]) for run in runs)
+            return
         with self._stream() as file:
             file.read(self._header.size)
-            for start in range(0, length, step):
-                count = min(step, length - start)
+            for run in runs:
+                count = run.stop - run.start
                 data = np.frombuffer(file.read(count * item_size), self.dtype)
-                yield slice(start, start + count), data.reshape(count, *self.shape[1:])
+                yield run, data.reshape(count, *self.shape[1:])
+            _read_to_checksum(file)
 
     def _check_claims(self) -> None:
         if self.dtype.kind not in "biuf":
@@ -74,7 +81,8 @@ class StoredArray:
         if self._header.data_size > MAX_ARRAY_BYTES:
             raise self.refusal(f"an array within the limit of {MAX_ARRAY_BYTES >> 30} GiB")
         size = self._header.size + self._header.data_size
-        if size != self._member.file_size or size > _MAX_EXPANSION * self.path.stat().st_size:
+        expansion = _MAX_EXPANSION.get(self._member.compress_type, math.inf)
+        if not size <= self._member.file_size <= expansion * self.path.stat().st_size:
             raise CorruptFileError(
                 f"{self.path} is corrupt: the shape {self.shape} of {self.key!r} "
                 "does not fit the size of its data"
@@ -100,12 +108,13 @@ class StoredArray:
             try:
                 with zipfile.ZipFile(file) as archive:
                     yield archive
-            except (
-                zipfile.BadZipFile,
-                zlib.error,
-                EOFError,
-                OSError,
-                RuntimeError,
-                ValueError,
-            ) as error:
+            except MemoryError:
+                raise
+            except Exception as error:  # Each of zipfile's decompressors has errors of its own.
                 raise CorruptFileError(f"{self.path} is corrupt: {error}") from error
+
+
+def _read_to_checksum(file: IO[bytes] | Inflater) -> None:
+    """`np.load` allows bytes after an array, and the checksum is tested only at their end."""
+    while file.read(_PIECE_BYTES):
+        pass
