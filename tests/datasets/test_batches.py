@@ -46,6 +46,17 @@ def test_tuples_are_stacked_field_by_field(challenge):
     assert np.array_equal(actions, wanted[1][:6])
 
 
+def test_a_source_may_reuse_its_array():
+    def count():
+        sample = np.zeros(1, int)
+        for sample[0] in range(6):
+            yield sample, sample[0]
+
+    samples, labels = next(batches(count(), 6, seed=0))
+    assert samples[:, 0].tolist() == labels.tolist()
+    assert sorted(labels) == [0, 1, 2, 3, 4, 5]
+
+
 def test_samples_that_are_no_arrays_are_refused():
     with pytest.raises(TypeError, match=r"samples must be arrays .* got dict"):
         listed([{"frame": np.zeros(2)}] * 2, 2)

@@ -63,6 +63,12 @@ def test_an_episode_of_padding_alone_ranks_last(tmp_path, score):
     assert load_demonstrations(path, quantile=0.5, score=score)[0].shape == (4, 5)
 
 
+def test_padding_that_has_actions_is_pointed_out(tmp_path):
+    np.savez(tmp_path / "a.npz", obs=[[[1], [2], [0]], [[1], [0], [0]]], acs=[[1, 1, 0], [1, 2, 0]])
+    with pytest.warns(UserWarning, match=r"a\.npz: dropped 1 .* step 1 of episode 1"):
+        assert len(load_demonstrations(tmp_path / "a.npz", score="mountain_car")[0]) == 3
+
+
 @pytest.mark.parametrize(
     ("arrays", "options", "message"),
     [

@@ -1,4 +1,5 @@
 import pickle
+import re
 import shutil
 
 import numpy as np
@@ -140,6 +141,13 @@ def test_a_batch_decodes_each_screen_once(challenge, monkeypatch):
     assert len(decoded) == len(set(decoded)) == 6
 
 
+def test_a_batch_of_several_native_calls(challenge, monkeypatch):
+    data = GrandChallenge(challenge, "pinball", stack_size=2, pipeline=fw.Pipeline().max_pool())
+    wanted = data.get_batch(range(len(data)))
+    monkeypatch.setattr("framewarp.datasets._recordings._SCREENS_A_CALL", 7)
+    assert_samples(data, wanted)
+
+
 def test_a_copy_works_from_another_directory(challenge, tmp_path, monkeypatch):
     monkeypatch.chdir(challenge)
     copy = pickle.loads(pickle.dumps(GrandChallenge(".", "Ms_PacMan")))
@@ -186,13 +194,52 @@ def test_a_missing_screen_is_named_with_its_line(root, game, number, line):
         GrandChallenge(root, game)
 
 
+def warned(root, game):
+    with pytest.warns(UserWarning, match=r"\.txt") as caught:
+        GrandChallenge(root, game)
+    return "\n".join(str(warning.message) for warning in caught)
+
+
+def keep_rows(root, game, number, rows):
+    path = root / f"trajectories/{game}/{number}.txt"
+    lines = path.read_text().splitlines(keepends=True)
+    path.write_text("".join(lines[:2] + lines[2:][rows]))
+
+
+@pytest.mark.parametrize("game", ["pinball", "mspacman"])
+@pytest.mark.parametrize("rows", [0, 9])
+@pytest.mark.parametrize("options", [{}, {"quantile": 0.1}, {"max_steps": 3}], ids=str)
+def test_screens_past_the_last_row_are_pointed_out_chosen_or_not(root, game, rows, options):
+    keep_rows(root, game, 31, slice(rows))
+    with pytest.warns(UserWarning, match=rf"last row of .*31\.txt \({rows} rows, 10 screens\)$"):
+        data = GrandChallenge(root, game, **options)
+    assert_samples(data, reference.grand_challenge(root, game, **options))
+
+
+def test_screens_without_a_trajectory_file_are_pointed_out(root):
+    (root / "trajectories/pinball/31.txt").rename(root / "trajectories/pinball/31.csv")
+    (root / "screens/pinball/500").mkdir()
+    with pytest.warns(UserWarning, match=r"no trajectory file for the screens in [^;]*31$"):
+        GrandChallenge(root, "pinball")
+
+
+@pytest.mark.parametrize("rows", [4, 9])
+def test_a_lost_first_screen_is_pointed_out_when_rows_are_lost_too(root, rows):
+    keep_rows(root, "mspacman", 31, slice(rows))
+    (root / "screens/mspacman/31/0.png").unlink()
+    assert re.search(r"31\.txt is of version 2.*31.0\.png.*off by one", warned(root, "mspacman"))
+
+
+def test_one_lost_first_row_of_version_1_is_pointed_out(root):
+    keep_rows(root, "pinball", 31, slice(1, None))
+    with pytest.warns(UserWarning, match=r"31\.txt \(9 rows, 10 screens\)"):
+        GrandChallenge(root, "pinball")
+
+
 @pytest.mark.parametrize(("game", "lost"), [("pinball", 2), ("mspacman", 1)])
 def test_lost_first_rows_are_pointed_out(root, game, lost):
-    path = root / f"trajectories/{game}/31.txt"
-    lines = path.read_text().splitlines(keepends=True)
-    path.write_text("".join(lines[:2] + lines[2 + lost :]))
-    with pytest.warns(UserWarning, match=rf"31\.txt, line 3: the rows begin at frame {lost} "):
-        GrandChallenge(root, game)
+    keep_rows(root, game, 31, slice(lost, None))
+    assert f"31.txt, line 3: the rows begin at frame {lost} " in warned(root, game)
 
 
 def test_an_action_outside_the_map_is_named_with_its_line(tmp_path):

@@ -246,6 +246,9 @@ def test_linked_folders_are_searched_once(tmp_path):
     for link, target in [("a", tmp_path / "elsewhere"), ("latest", "b"), ("b/loop", folder)]:
         (folder / link).symlink_to(target)
     assert rollout_files(tmp_path, "enduro", "train") == [folder / "a/x.npz", folder / "b/y.npz"]
+    (tmp_path / "elsewhere").rename(tmp_path / "unmounted")
+    with pytest.warns(UserWarning, match=r"v4.a: it is a link that leads nowhere"):
+        assert rollout_files(tmp_path, "enduro", "train") == [folder / "b/y.npz"]
 
 
 @pytest.mark.parametrize(("count", "valid"), [(1, 0), (3, 2), (4, 2), (5, 2), (7, 4)])

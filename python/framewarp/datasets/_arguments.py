@@ -16,14 +16,6 @@ Seed: TypeAlias = int | Sequence[int] | np.random.SeedSequence | np.random.BitGe
 DEFAULT_PIPELINE = Pipeline().grayscale().resize((84, 84))
 
 
-def whole_number(name: str, value: object, *, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be an integer, got {value!r}")
-    if int(value) < least:
-        raise ValueError(f"{name} must be at least {least}, got {value}")
-    return int(value)
-
-
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")

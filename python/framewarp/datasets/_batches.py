@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from framewarp.datasets._arguments import Rng, Seed, draw, generator, whole_number
+from framewarp._checks import whole_number
+from framewarp.datasets._arguments import Rng, Seed, draw, generator
 from framewarp.datasets._prefetch import prefetched
 
 T = TypeVar("T")
@@ -39,11 +40,23 @@ def batches(
     if limit is not None:
         limit = whole_number("limit", limit, least=0)
     rng = generator(seed)
-    stream = iter(samples)
+    stream: Iterator[Any] = map(_own, samples)
     if shuffle_buffer > 1:
         stream = _shuffled(stream, shuffle_buffer, rng)
     made = _batched(stream, batch_size, drop_remainder, limit)
     return prefetched(made, prefetch) if prefetch else made
+
+
+def _own(sample: Any) -> Any:
+    """A copy, since the source may write its next sample into the same memory."""
+    if isinstance(sample, tuple):
+        return tuple(map(_own, sample))
+    array = np.asanyarray(sample)
+    if array.dtype == object:
+        raise TypeError(
+            f"samples must be arrays of numbers, or tuples of them, got {type(sample).__name__}"
+        )
+    return array.copy()
 
 
 def _shuffled(samples: Iterator[T], size: int, rng: Rng) -> Iterator[T]:
@@ -71,9 +84,4 @@ def _stack(group: Iterable[Any]) -> Any:
     samples = list(group)
     if isinstance(samples[0], tuple):
         return tuple(map(_stack, zip(*samples, strict=True)))
-    batch = np.stack(samples)
-    if batch.dtype == object:
-        raise TypeError(
-            f"samples must be arrays of numbers, or tuples of them, got {type(samples[0]).__name__}"
-        )
-    return batch
+    return np.stack(samples)

@@ -1,6 +1,7 @@
 """Demonstrations of states rather than pixels: the best episodes of a padded `.npz` file."""
 
 import math
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, SupportsFloat
@@ -8,7 +9,8 @@ from typing import Any, Literal, SupportsFloat
 import numpy as np
 from numpy.typing import NDArray
 
-from framewarp.datasets._arguments import StrPath, best, check_choice, check_quantile, whole_number
+from framewarp._checks import whole_number
+from framewarp.datasets._arguments import StrPath, best, check_choice, check_quantile
 from framewarp.datasets._npz import StoredArray
 
 
@@ -53,6 +55,14 @@ def load_demonstrations(
 
     real = np.asarray(observations.any(axis=2))
     lengths = np.where(real.any(axis=1), real.shape[1] - real[:, ::-1].argmax(axis=1), 0)
+    acted = actions.any(axis=2) & (np.arange(real.shape[1]) >= lengths[:, np.newaxis])
+    if acted.any():
+        episode, step = np.argwhere(acted)[0]
+        warnings.warn(
+            f"{path}: dropped {acted.sum()} steps as padding, as their observations are all zero, "
+            f"though their actions are not; the first is step {step} of episode {episode}",
+            stacklevel=2,
+        )
     episodes = [episode[:length] for episode, length in zip(observations, lengths, strict=True)]
     # An episode of padding alone ranks last, even where real scores are negative.
     scores = [float(rate(episode)) if len(episode) else -math.inf for episode in episodes]

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 _ENV_SUFFIX = re.compile(r"(noframeskip|deterministic)?-v\d+$")
@@ -24,13 +25,26 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", _ENV_SUFFIX.sub("", name.lower()))
 
 
-def numbered_files(folder: Path, suffix: str) -> dict[int, str]:
-    """The names like `12<suffix>` in `folder`, by number. All else is a stray file."""
-    found: dict[int, str] = {}
+def numbered_names(folder: Path, suffix: str) -> Iterator[tuple[int, str]]:
+    """The names like `12<suffix>` in `folder`, with their numbers. All else is a stray file."""
     for name in os.listdir(folder):
         stem = name[: -len(suffix)]
         if stem.isdecimal() and name[-len(suffix) :].lower() == suffix:
-            other = found.setdefault(int(stem), name)
-            if other != name:
-                raise ValueError(f"{folder} has both {other} and {name}; remove one")
+            yield int(stem), name
+
+
+def numbered_files(folder: Path, suffix: str) -> dict[int, str]:
+    """The one such name of each number."""
+    found: dict[int, str] = {}
+    for number, name in numbered_names(folder, suffix):
+        if (other := found.setdefault(number, name)) != name:
+            raise ValueError(f"{folder} has both {other} and {name}; remove one")
     return found
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    """Whether `path`, which need not exist, is `folder` or lies in it, under any spelling."""
+    real = path.resolve()
+    return folder.exists() and any(
+        place.exists() and os.path.samefile(place, folder) for place in (real, *real.parents)
+    )

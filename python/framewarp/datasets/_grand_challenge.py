@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from framewarp import presets
+from framewarp._checks import whole_number
 from framewarp._native import Pipeline
 from framewarp.datasets._arguments import (
     StrPath,
@@ -17,7 +18,6 @@ from framewarp.datasets._arguments import (
     check_choice,
     check_quantile,
     pipeline_or_default,
-    whole_number,
 )
 from framewarp.datasets._folders import game_folder
 from framewarp.datasets._prepared import Prepared, holds_prepared

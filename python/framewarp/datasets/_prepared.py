@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framewarp import presets
+from framewarp._checks import whole_number
 from framewarp._native import Pipeline
 from framewarp._steps import rebuild
-from framewarp.datasets._arguments import DEFAULT_PIPELINE, whole_number
+from framewarp.datasets._arguments import DEFAULT_PIPELINE
 from framewarp.datasets._npy import read_header
 from framewarp.datasets._trajectory import ACTION_COUNT, Trajectory
 
@@ -39,6 +40,7 @@ class Prepared:
                 f"{folder} was prepared with {_describe(stored)}, not with {_describe(pipeline)}; "
                 "open it with the first, or prepare another folder with the second"
             )
+        self._pipeline = pipeline
         self._located: dict[str, range] = {}
         self._frame_count = 0
         for name, _, screens in self._table:
@@ -74,6 +76,13 @@ class Prepared:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        pipeline, table = _read_manifest(self._folder)
+        # The pickles of version 0.1.0 hold no pipeline.
+        if table != self._table or pipeline != state.get("_pipeline", pipeline):
+            raise ValueError(
+                f"{self._folder} was prepared anew, with other trajectories or another pipeline, "
+                "after this data set was pickled; open it again"
+            )
         self._frames = self._map_frames()
 
 

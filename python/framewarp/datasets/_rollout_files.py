@@ -1,6 +1,7 @@
 """Rollout files of the Atari Model Zoo: where they are, and the frames in one."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -30,16 +31,20 @@ def rollout_files(root: StrPath, game: str, split: Literal["train", "valid", "te
     return {"train": files, "valid": files[:half], "test": files[half:]}[split]
 
 
-def _find_rollouts(folder: Path, seen: set[Path]) -> Iterator[Path]:
+def _find_rollouts(folder: Path, seen: set[object]) -> Iterator[Path]:
     """Unlike `rglob`, this follows links, each folder once, and fails on an unreadable one."""
-    if (real := folder.resolve()) in seen:
+    stat = folder.stat()
+    # What `os.path.samefile` compares. Some network drives number every folder 0.
+    if (identity := (stat.st_dev, stat.st_ino or folder.resolve())) in seen:
         return
-    seen.add(real)
+    seen.add(identity)
     for name in sorted(name for name in os.listdir(folder) if not name.startswith(".")):
         if (path := folder / name).is_dir():
             yield from _find_rollouts(path, seen)
         elif path.suffix.lower() == ".npz":
             yield path
+        elif not path.exists():
+            warnings.warn(f"skipped {path}: it is a link that leads nowhere", stacklevel=1)
 
 
 def open_rollout(path: Path, rgb: bool) -> StoredArray:

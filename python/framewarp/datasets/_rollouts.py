@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from framewarp._checks import whole_number
 from framewarp._native import Pipeline
 from framewarp.datasets._arguments import (
     Rng,
@@ -19,7 +20,6 @@ from framewarp.datasets._arguments import (
     check_choice,
     draw,
     generator,
-    whole_number,
 )
 from framewarp.datasets._npz import CorruptFileError
 from framewarp.datasets._rollout_files import open_rollout, read_rollout

@@ -35,8 +35,14 @@ def locate_all(
         located.append(numbers := source.locate(trajectory, rows))
         if len(numbers) < rows:
             short.append(f"{trajectory.origin} ({rows} rows, {len(numbers)} screens)")
-    if short:
-        if len(short) > _NAMED_IN_WARNING:
-            short[_NAMED_IN_WARNING:] = [f"and {len(short) - _NAMED_IN_WARNING} more"]
-        warnings.warn(f"dropped the rows past the last screen of {'; '.join(short)}", stacklevel=3)
+    warn_of("dropped the rows past the last screen of", short)
     return located
+
+
+def warn_of(fault: str, places: Sequence[str]) -> None:
+    """One warning for all the `places` that have a fault, if any do."""
+    if places:
+        unnamed = len(places) - _NAMED_IN_WARNING
+        more = f"; and {unnamed} more" if unnamed > 0 else ""
+        # Past this function, its caller and the public one.
+        warnings.warn(f"{fault} {'; '.join(places[:_NAMED_IN_WARNING])}{more}", stacklevel=4)
