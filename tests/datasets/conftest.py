@@ -1,7 +1,9 @@
+import os
 import shutil
 
 import pytest
 
+from framewarp import _native
 from tests.support.recording import play, save_rollout, save_trajectory
 
 # Numbers with gaps, whose text order is not their numeric order, and their lengths.
@@ -35,3 +37,16 @@ def rollouts(tmp_path_factory):
     return [
         save_rollout(folder / f"{name}.npz", part) for name, part in zip("abc", parts, strict=True)
     ]
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The names of the trajectories whose screens get decoded."""
+    names, warp_pngs = set(), _native.warp_pngs
+
+    def spy(pipeline, paths, *rest):
+        names.update(os.path.basename(os.path.dirname(path)) for path in paths)
+        return warp_pngs(pipeline, paths, *rest)
+
+    monkeypatch.setattr(_native, "warp_pngs", spy)
+    return names

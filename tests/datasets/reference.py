@@ -56,6 +56,11 @@ def assert_samples(data, wanted):
     oracles.assert_same(actions, wanted[1])
 
 
+def snapshot(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in files}
+
+
 def rollout(path, rgb):
     with np.load(path) as data:
         if not rgb:

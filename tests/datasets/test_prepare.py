@@ -6,16 +6,18 @@ import pickle
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import framewarp as fw
 from framewarp import _native
 from framewarp._cli import main
 from framewarp.datasets import GrandChallenge, prepare, video_pinball
 from tests.datasets import reference
-from tests.datasets.reference import assert_samples
+from tests.datasets.reference import assert_samples, snapshot
 from tests.support.recording import npy_header, save_png
 
 NOT_READY = "is incomplete|is neither"
@@ -26,26 +28,8 @@ def out(tmp_path):
     return tmp_path / "out"
 
 
-@pytest.fixture
-def decoded(monkeypatch):
-    """The names of the trajectories whose screens get decoded."""
-    names, warp_pngs = set(), _native.warp_pngs
-
-    def spy(pipeline, paths, *rest):
-        names.update(os.path.basename(os.path.dirname(path)) for path in paths)
-        return warp_pngs(pipeline, paths, *rest)
-
-    monkeypatch.setattr(_native, "warp_pngs", spy)
-    return names
-
-
 def everything(data):
     return data.get_batch(range(len(data)))
-
-
-def snapshot(folder):
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in files}
 
 
 def fail_at_sync(monkeypatch, number, error):
@@ -161,6 +145,7 @@ def test_a_second_start_spoils_nothing_of_the_first(challenge, out, monkeypatch)
 
 
 @pytest.mark.parametrize("change", ["screen", "trajectory", "frames"])
+@pytest.mark.filterwarnings("ignore:found no trajectory file")
 def test_stale_work_is_not_resumed(root, out, monkeypatch, change):
     fail_at_sync(monkeypatch, 15, KeyboardInterrupt())
     with pytest.raises(KeyboardInterrupt):
@@ -190,6 +175,7 @@ def test_a_write_that_the_system_cuts_short_resumes(challenge, out):
     assert_samples(GrandChallenge(out, "pinball"), reference.grand_challenge(challenge, "pinball"))
 
 
+@pytest.mark.filterwarnings("ignore:found no trajectory file")
 def test_finished_data_is_never_rewritten(root, out):
     before = snapshot(prepare(root, "pinball", out))
     prepare(root, "pinball", out)
@@ -199,6 +185,78 @@ def test_finished_data_is_never_rewritten(root, out):
     with pytest.raises(ValueError, match="since changed files"):
         prepare(root, "pinball", out)
     assert snapshot(out) == before
+
+
+def test_a_copy_of_the_source_is_the_same_source(root, out, tmp_path, monkeypatch, decoded):
+    fail_at_sync(monkeypatch, 15, KeyboardInterrupt())
+    with pytest.raises(KeyboardInterrupt):
+        prepare(root, "pinball", out)
+    decoded.clear()
+    prepare(shutil.copytree(root, tmp_path / "copy", copy_function=shutil.copyfile), "pinball", out)
+    assert decoded == {"10", "70", "8", "9"}
+    before = snapshot(out)
+    prepare(root, "pinball", out)
+    assert snapshot(out) == before
+
+
+def test_other_bytes_of_the_same_size_and_time_are_another_source(root, out):
+    screen = root / "screens/pinball/9/3.png"
+
+    def paint(value):
+        Image.new("L", (160, 210), value).save(screen, compress_level=0)
+        os.utime(screen, (10**9, 10**9))
+        return screen.stat().st_size
+
+    size = paint(1)
+    prepare(root, "pinball", out)
+    assert paint(2) == size
+    with pytest.raises(ValueError, match="since changed files"):
+        prepare(root, "pinball", out)
+
+
+def test_removing_an_unfinished_trajectory_loses_no_work(root, out, decoded):
+    (root / "screens/pinball/70/5.png").write_bytes(b"")
+    with pytest.raises(ValueError, match="corrupt PNG"):
+        prepare(root, "pinball", out)
+    (root / "trajectories/pinball/70.txt").unlink()
+    shutil.rmtree(root / "screens/pinball/70")
+    decoded.clear()
+    prepare(root, "pinball", out)
+    assert decoded == {"10", "8", "9"}
+    assert_samples(GrandChallenge(out, "pinball"), reference.grand_challenge(root, "pinball"))
+
+
+@pytest.mark.filterwarnings("ignore:dropped the")
+def test_it_says_whether_rows_or_screens_are_missing(root, out):
+    for path in (root / "trajectories/pinball").iterdir():
+        path.write_text("frame,reward,action\n")
+    with pytest.raises(ValueError, match=r"trajectories.pinball have no rows"):
+        prepare(root, "pinball", out)
+    for folder in (root / "screens/mspacman").iterdir():
+        shutil.rmtree(folder)
+    with pytest.raises(ValueError, match=r"has no screens.*10\.txt belong in .*mspacman.10$"):
+        prepare(root, "mspacman", out)
+
+
+def test_a_pickle_does_not_take_a_new_folder_for_its_own(challenge, out):
+    stored = pickle.dumps(GrandChallenge(prepare(challenge, "pinball", out), "pinball"))
+    shutil.rmtree(out)
+    prepare(challenge, "pinball", out, pipeline=fw.presets.PINBALL_84)
+    with pytest.raises(ValueError, match="was prepared anew"):
+        pickle.loads(stored)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="stands in for a disk that ignores case")
+@pytest.mark.parametrize(
+    ("out", "message"),
+    [(".", "would contain the source"), ("pinball/screens", "a folder of its own")],
+)
+def test_the_source_is_known_under_another_spelling(challenge, tmp_path, monkeypatch, out, message):
+    root = shutil.copytree(challenge, tmp_path / "Pinball")
+    (tmp_path / "pinball").symlink_to(root)
+    monkeypatch.setattr(Path, "resolve", Path.absolute)  # There it cannot see through the name.
+    with pytest.raises(ValueError, match=message):
+        prepare(root, "pinball", tmp_path / out)
 
 
 def test_a_users_own_files_are_never_overwritten(challenge, out):

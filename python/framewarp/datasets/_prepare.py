@@ -1,12 +1,10 @@
 """Writing a prepared folder, so that a run may stop at any point and go on later."""
 
-import hashlib
 import io
 import json
-import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +13,15 @@ from framewarp._native import Pipeline
 from framewarp._progress import progress
 from framewarp.datasets import _prepared
 from framewarp.datasets._arguments import StrPath, pipeline_or_default
-from framewarp.datasets._prepared import ACTIONS, FRAMES, JOURNAL, MANIFEST, REWARDS, Prepared
+from framewarp.datasets._folders import is_within
+from framewarp.datasets._journal import Journal, Marks
+from framewarp.datasets._prepared import ACTIONS, FRAMES, MANIFEST, REWARDS, Prepared
 from framewarp.datasets._recordings import SCREENS, TRAJECTORIES, Recordings
 from framewarp.datasets._source import locate_all
 from framewarp.datasets._trajectory import Trajectory
+from framewarp.datasets._writing import sync, write_whole
 
-_BYTES_PER_WRITE = 1 << 20
+_PIECE_BYTES = 1 << 20
 
 
 def prepare(root: StrPath, game: str, out: StrPath, *, pipeline: Pipeline | None = None) -> Path:
@@ -39,29 +40,40 @@ def prepare(root: StrPath, game: str, out: StrPath, *, pipeline: Pipeline | None
     out = Path(out).expanduser()
     folder = out / source.trajectory_folder.name
     _check_apart(source, out, folder)
-    journal = _Journal(folder, pipeline)
+    journal = Journal(folder, pipeline)
+    _check_free(folder, journal)
 
     trajectories = source.trajectories()
     located = locate_all(source, trajectories, None)
+    if not any(len(trajectory.actions) for trajectory in trajectories):
+        raise ValueError(f"the files in {source.trajectory_folder} have no rows below the header")
     if not any(located):
-        raise ValueError(f"{source.screen_folder} has no screens, such as 1/1.png")
+        wanted = next(trajectory for trajectory in trajectories if len(trajectory.actions))
+        raise ValueError(
+            f"{source.screen_folder} has no screens for any row; "
+            f"those of {wanted.origin} belong in {source.screen_folder / wanted.name}"
+        )
     frame = source.frames(np.zeros(1, np.int64))[0]
     header = _npy_header(frame, located[-1].stop)
-    marks = _marks(source, header, trajectories, located)
+    marks = Marks(source, trajectories, located, header)
+    done = marks.count_of(journal)
 
     if (folder / MANIFEST).exists():
-        if journal.mark != marks[-1]:
+        # A mark of times does not know a copy of its source. The results do.
+        if done < len(located) and (
+            journal.marks_bytes
+            or not _holds(Prepared(folder, pipeline), source, trajectories, located, frame.nbytes)
+        ):
             raise _occupied(folder, "data prepared from other or since changed files")
         Prepared(folder, pipeline).trajectories()  # Reports any damage.
         return out
 
     offsets = [len(header)] + [len(header) + numbers.stop * frame.nbytes for numbers in located]
-    done = marks.index(journal.mark) if journal.mark in marks else 0
     if not (folder / FRAMES).exists() or (folder / FRAMES).stat().st_size < offsets[done]:
         done = 0
 
     folder.mkdir(parents=True, exist_ok=True)
-    journal.record(marks[done])
+    journal.record(marks.after(done))
     # Never emptied: a run that is started twice would leave the first one with zeros for frames.
     (folder / FRAMES).touch()
     # Plain writes: on a full disk they raise, where a memory map would kill the process.
@@ -69,31 +81,22 @@ def prepare(root: StrPath, game: str, out: StrPath, *, pipeline: Pipeline | None
         file.write(header)
         file.seek(offsets[done])
         for index in progress(range(done, len(located)), f"Preparing {folder.name}"):
-            _write_frames(file, source, located[index], frame.nbytes)
-            journal.record(marks[index + 1])
+            mark = marks.after(index + 1)  # First, so that a screen that changes meanwhile shows.
+            for piece in _pieces(located[index], frame.nbytes):
+                file.write(source.frames(piece).data)
+            sync(file)
+            journal.record(mark)
         file.truncate()
     _finish(folder, pipeline, trajectories, located)
     return out
 
 
-class _Journal:
-    """The pipeline that a folder is being prepared with, and the mark of the work on disk."""
-
-    def __init__(self, folder: Path, pipeline: Pipeline) -> None:
-        self._path = folder / JOURNAL
-        self._job = hashlib.sha256(
-            json.dumps(pipeline._steps(), sort_keys=True).encode()
-        ).hexdigest()
-        self.mark = ""
-        if self._path.exists():
-            job, _, self.mark = self._path.read_text("ascii", "replace").partition(" ")
-            if job != self._job:
-                raise _occupied(folder, "data prepared with another pipeline")
-        elif any((folder / name).exists() for name in (MANIFEST, FRAMES, ACTIONS, REWARDS)):
-            raise _occupied(folder, "files that would be overwritten")
-
-    def record(self, mark: str) -> None:
-        _write_whole(self._path, f"{self._job} {mark}".encode())
+def _check_free(folder: Path, journal: Journal) -> None:
+    if journal.exists:
+        if not journal.has_this_pipeline:
+            raise _occupied(folder, "data prepared with another pipeline")
+    elif any((folder / name).exists() for name in (MANIFEST, FRAMES, ACTIONS, REWARDS)):
+        raise _occupied(folder, "files that would be overwritten")
 
 
 def _occupied(folder: Path, content: str) -> ValueError:
@@ -103,15 +106,14 @@ def _occupied(folder: Path, content: str) -> ValueError:
 def _check_apart(source: Recordings, out: Path, folder: Path) -> None:
     game_folders = [source.trajectory_folder, source.screen_folder]
     root = source.trajectory_folder.parent.parent
-    places = [place.resolve() for game in game_folders for place in (game, game.parent)]
-    target = folder.resolve()
-    if any(target.is_relative_to(place) for place in places) or (out / TRAJECTORIES).exists():
+    places = [place for game in game_folders for place in (game, game.parent)]
+    if any(is_within(folder, place) for place in places) or (out / TRAJECTORIES).exists():
         raise ValueError(
             f"out must be a folder of its own, outside {TRAJECTORIES}/ and {SCREENS}/ "
             f"and not the one that holds them, got {out}"
         )
     # Users are told to remove this folder when they want to prepare a game anew.
-    if any(place.is_relative_to(target) for place in [root.resolve(), *places]):
+    if any(is_within(place, folder) for place in [root, *places]):
         raise ValueError(f"out must not be {out}: the result, {folder}, would contain the source")
 
 
@@ -122,28 +124,33 @@ def _npy_header(frame: NDArray[Any], count: int) -> bytes:
     return header.getvalue()
 
 
-def _marks(
-    source: Recordings, header: bytes, trajectories: Sequence[Trajectory], located: Sequence[range]
-) -> list[str]:
-    """Mark `n` is a digest of the first `n` trajectories, so stale work is never resumed."""
-    digest = hashlib.sha256(header)
-    marks = [digest.hexdigest()]
-    for index in progress(range(len(located)), f"Checking {source.screen_folder.name}"):
-        trajectory = trajectories[index]
-        stats = (os.stat(source.path(number)) for number in located[index])
-        stamps = [(stat.st_size, stat.st_mtime_ns) for stat in stats]
-        digest.update(repr((trajectory.name, stamps)).encode())
-        digest.update(trajectory.actions.tobytes() + trajectory.rewards.tobytes())
-        marks.append(digest.hexdigest())
-    return marks
-
-
-def _write_frames(file: IO[bytes], source: Recordings, numbers: range, frame_bytes: int) -> None:
-    step = max(1, _BYTES_PER_WRITE // frame_bytes)
+def _pieces(numbers: range, frame_bytes: int) -> Iterator[NDArray[np.int64]]:
+    step = max(1, _PIECE_BYTES // frame_bytes)
     for start in numbers[::step]:
-        piece = np.arange(start, min(start + step, numbers.stop), dtype=np.int64)
-        file.write(source.frames(piece).data)
-    _sync(file)
+        yield np.arange(start, min(start + step, numbers.stop), dtype=np.int64)
+
+
+def _holds(
+    prepared: Prepared,
+    source: Recordings,
+    trajectories: Sequence[Trajectory],
+    located: Sequence[range],
+    frame_bytes: int,
+) -> bool:
+    """Whether preparing `source` would give what is there."""
+    stored = prepared.trajectories()
+    for old, new, numbers in zip(stored, trajectories, located, strict=False):
+        if not (
+            (old.name, prepared.locate(old, len(old.actions))) == (new.name, numbers)
+            and np.array_equal(old.actions, new.actions)
+            and np.array_equal(old.rewards, new.rewards)
+        ):
+            return False
+    return len(stored) == len(trajectories) and all(
+        np.array_equal(prepared.frames(piece), source.frames(piece))
+        for numbers in progress(located, f"Comparing {source.screen_folder.name}")
+        for piece in _pieces(numbers, frame_bytes)
+    )
 
 
 def _finish(
@@ -161,24 +168,10 @@ def _finish(
         ],
     }
     # Last of all: this is what makes the folder complete.
-    _write_whole(folder / MANIFEST, json.dumps(manifest).encode() + b"\n")
+    write_whole(folder / MANIFEST, json.dumps(manifest).encode() + b"\n")
 
 
 def _save(path: Path, array: NDArray[Any]) -> None:
     data = io.BytesIO()
     np.save(data, array)
-    _write_whole(path, data.getvalue())
-
-
-def _write_whole(path: Path, data: bytes) -> None:
-    """Give `path` all of `data`, or leave it as it was."""
-    partial = path.with_name(f"{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(data)
-        _sync(file)
-    partial.replace(path)
-
-
-def _sync(file: IO[bytes]) -> None:
-    file.flush()
-    os.fsync(file.fileno())
+    write_whole(path, data.getvalue())
