@@ -1,15 +1,22 @@
 """The commands' progress bar. It is our own because only NumPy and Gymnasium may be required."""
 
 import sys
-from collections.abc import Collection, Iterator
-from typing import TypeVar
+from collections.abc import Collection, Generator
+from contextlib import suppress
+from typing import TextIO, TypeVar
 
 T = TypeVar("T")
 
 _BAR_WIDTH = 30
 
 
-def progress(items: Collection[T], label: str) -> Iterator[T]:
+def say(text: str, stream: TextIO, end: str = "\n") -> None:
+    """Print, if the stream takes it. A closed pipe or a full disk must not stop the work."""
+    with suppress(OSError):
+        print(text, end=end, file=stream, flush=True)
+
+
+def progress(items: Collection[T], label: str) -> Generator[T, None, None]:
     """Yield `items`, drawing on standard error how many are done."""
     total, drawn = len(items), -1
     try:
@@ -19,7 +26,7 @@ def progress(items: Collection[T], label: str) -> Iterator[T]:
             if filled > drawn:  # Few redraws, so a log file stays short.
                 drawn = filled
                 bar = ("#" * filled).ljust(_BAR_WIDTH, ".")
-                print(f"\r{label} [{bar}] {done}/{total}", end="", file=sys.stderr, flush=True)
+                say(f"\r{label} [{bar}] {done}/{total}", sys.stderr, end="")
     finally:
         if drawn >= 0:
-            print(file=sys.stderr)
+            say("", sys.stderr)

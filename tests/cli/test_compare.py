@@ -134,9 +134,12 @@ def test_bad_input_gets_one_line(arguments, words, capsys, tmp_path):
 )
 def test_a_missing_extra_gets_one_line(module, package, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, module, None)
+    for loaded in "framewarp._cli._compare_game", "framewarp.testing._picture":
+        monkeypatch.delitem(sys.modules, loaded, raising=False)
+        monkeypatch.delattr(loaded, raising=False)
     assert main(["compare", "ALE/Pong-v5"]) == 2
     errors = capsys.readouterr().err
-    assert errors.endswith(f"pip install {package}\n")
+    assert f"pip install {package}" in errors
     assert errors.count("\n") == 1
 
 

@@ -2,10 +2,10 @@
 
 import argparse
 import errno
-import sys
 import warnings
 
 from framewarp import presets
+from framewarp._cli._output import report, tell
 from framewarp.datasets import prepare
 
 
@@ -30,10 +30,10 @@ def run(args: argparse.Namespace) -> int:
     pipeline = getattr(presets, args.pipeline) if args.pipeline else None
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: tell("prepare", f"warning: {message}")
             out = prepare(args.root, args.game, args.out, pipeline=pipeline)
     except KeyboardInterrupt:
-        _tell("interrupted; run the same command to go on")
+        tell("prepare", "interrupted; run the same command to go on")
         raise
     except OSError as error:
         if error.errno == errno.ENOSPC:
@@ -41,9 +41,5 @@ def run(args: argparse.Namespace) -> int:
                 f"{error}; make room in {args.out} and run this again to go on"
             ) from error
         raise
-    print(f"Prepared {args.game} in {out}")
+    report(f"Prepared {args.game} in {out}")
     return 0
-
-
-def _tell(message: str) -> None:
-    print(f"framewarp prepare: {message}", file=sys.stderr)
