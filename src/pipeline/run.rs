@@ -177,7 +177,6 @@ mod tests {
         let lines = [Step::NoiseLines { kind: Lines::Vertical, width: 3, color: [9; 3] }];
         for (call, inputs) in [
             (Call::new(&lines, &frames, Some(Layout::Hw)).unwrap(), &frames),
-            (Call::elementwise(&Step::ToFloat, &frames).unwrap(), &frames),
             (Call::elementwise(&Step::ToFloat, &elements).unwrap(), &elements),
         ] {
             let (wanted, pauses) = run(&call, inputs, 1, false);

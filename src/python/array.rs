@@ -151,7 +151,7 @@ pub fn zeros<'py>(py: Python<'py>, shape: &[usize], dtype: Dtype) -> PyResult<Nd
 }
 
 /// `np.empty`, for a result of which every byte will be written. Zeroing it first would add up to
-/// two thirds to a call that only moves or converts values.
+/// a half to a call that only moves or converts values.
 ///
 /// Its bytes are arbitrary. They are lent as `u8`, as those of a caller's `out=np.empty(...)` have
 /// to be: they come from behind NumPy's table of functions, where the compiler cannot tell them
@@ -248,13 +248,15 @@ pub fn lend_detached<const R: usize, const W: usize, T: Send>(
     Ok(py.detach(|| work(reads, writes)))
 }
 
+type Slices<'a, const R: usize, const W: usize> = ([&'a [u8]; R], [&'a mut [u8]; W]);
+
 /// # Safety
 /// While the slices live, this thread must not run Python code or borrow an array.
 #[inline(always)]
 unsafe fn slices<'a, const R: usize, const W: usize>(
     reads: [Plain<'a, '_>; R],
     writes: [Plain<'a, '_>; W],
-) -> PyResult<([&'a [u8]; R], [&'a mut [u8]; W])> {
+) -> PyResult<Slices<'a, R, W>> {
     const NOWHERE: Range<*mut u8> = std::ptr::null_mut()..std::ptr::null_mut();
     let (mut read, mut written) = ([NOWHERE; R], [NOWHERE; W]);
     for (memory, array) in read.iter_mut().zip(reads) {
