@@ -7,6 +7,7 @@ pub mod datasets;
 mod error;
 mod frame;
 mod kernel;
+pub mod mailbox;
 mod pipeline;
 #[cfg(feature = "python")]
 mod python;
