@@ -29,6 +29,9 @@ def fail_in_worker(env):
 def main(scenario, context, folder):
     # A shell starts background jobs with Ctrl-C ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    stop = []
+    if scenario == "saves":
+        signal.signal(signal.SIGTERM, lambda *_: stop.append(True))
     folder = Path(folder)
     if scenario == "large":
         env_fns = [lambda: Toy(0, spaces.Box(0, 255, (1024, 1024), np.uint8))] * 3
@@ -57,6 +60,10 @@ def main(scenario, context, folder):
     (folder / "ready").touch()
     while scenario == "steps":
         envs.step(actions)
+    if scenario == "saves":
+        while not stop:
+            envs.step(actions)
+        print(envs.get_attr("index"))
     if scenario == "waits":
         sys.stdin.readline()
     if scenario == "recovers":

@@ -1,7 +1,10 @@
 """What code written for AsyncVectorEnv relies on."""
 
+import copy
+import gc
 import multiprocessing
 import os
+import pickle
 import socket
 import threading
 import time
@@ -9,13 +12,12 @@ from functools import partial
 
 import numpy as np
 import pytest
-from gymnasium import error
+from gymnasium import error, spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
-from framewarp._pool import cores as _cores
 from framewarp.vector import ParallelVectorEnv
 from tests.vector.envs import Toy, run_a_child, toy_with
-from tests.vector.oracle import QUICKEST, START_METHODS, assert_same, parallel
+from tests.vector.oracle import QUICKEST, START_METHODS, assert_same, assert_same_run, parallel
 
 TOYS = [partial(Toy, index) for index in range(4)]
 ACTIONS = np.zeros(4, int)
@@ -38,6 +40,54 @@ def test_attributes(envs):
         assert getattr(envs, name) == getattr(theirs, name)
     assert envs.metadata is not Toy.metadata
     assert_same(envs.render(), theirs.render())
+
+
+def test_an_assignment_takes_effect_or_is_refused(envs):
+    envs.autoreset_mode = "SameStep"
+    assert assert_same_run(envs, SyncVectorEnv(TOYS, autoreset_mode="SameStep"), 20) > 0
+    envs.copy = False
+    assert np.shares_memory(envs.reset()[0], envs.reset()[0])
+    with pytest.raises(AttributeError):
+        envs.num_workers = 3
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle.dumps])
+def test_a_copy_is_refused_and_the_original_goes_on(envs, duplicate):
+    with pytest.raises(TypeError, match="ParallelVectorEnv cannot be copied"):
+        duplicate(envs)
+    gc.collect(0)
+    assert envs.get_attr("index") == (0, 1, 2, 3)
+
+
+def test_observation_modes():
+    def within(reach, shape=(2,)):
+        return lambda: Toy(0, spaces.Box(-reach, reach, shape))
+
+    env_fns = [within(1), within(2), within(3)]
+    for mode in "different", (spaces.Box(-9, 9, (3, 2)), spaces.Box(-9, 9, (2,))):
+        theirs = SyncVectorEnv(env_fns, observation_mode=mode)
+        with parallel(env_fns, observation_mode=mode) as ours:
+            assert ours.observation_space == theirs.observation_space
+            assert ours.single_observation_space == theirs.single_observation_space
+            assert_same_run(ours, theirs, 5)
+        with pytest.raises(RuntimeError, match=r"shape and dtype .* env 1 has"):
+            parallel([within(1), within(1, (3,))], observation_mode=mode)
+    with pytest.raises(RuntimeError, match="observation_mode='different'"):
+        parallel(env_fns)
+
+
+@pytest.mark.parametrize("daemon", [True, False])
+def test_daemon(daemon):
+    with parallel(TOYS[:2], daemon=daemon) as envs:
+        assert envs.call("run", lambda _: multiprocessing.current_process().daemon)[1] is daemon
+
+
+def test_a_reset_mask_stays_in_the_options_and_reaches_no_env(envs):
+    envs.reset()
+    options = {"reset_mask": np.array([True, False, False, True]), "level": 2}
+    for _ in range(2):
+        seen = envs.reset(options=options)[1]["options"]
+        assert seen.tolist() == ["{'level': 2}", None, None, "{'level': 2}"]
 
 
 def test_generators(envs):
@@ -88,16 +138,6 @@ def test_the_caller_counts_as_a_worker(num_workers, shares):
         assert envs.num_workers == len(shares)
         assert len(multiprocessing.active_children()) - before == len(shares) - 1
     assert len(multiprocessing.active_children()) == before
-
-
-@pytest.mark.parametrize(("quota", "cores"), [("max 100000", 3), ("150000 100000", 2), (None, 3)])
-def test_default_workers_follow_affinity_and_quota(monkeypatch, tmp_path, quota, cores):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 4, 5}, raising=False)
-    monkeypatch.setattr(_cores, "_CONTAINER_QUOTA", tmp_path / "cpu.max")
-    if quota:
-        (tmp_path / "cpu.max").write_text(quota)
-    with parallel(TOYS, num_workers=None) as envs:
-        assert len(set(envs.call("pid"))) == cores
 
 
 def count_processes(num_workers):
@@ -189,6 +229,10 @@ def test_after_a_timeout_wait_again_or_move_on(slow, wait_again, tmp_path):
         (TOYS, {"num_workers": 0}, ValueError, "num_workers must be at least 1, got 0"),
         (TOYS, {"num_workers": 2.0}, TypeError, "num_workers must be an integer, got 2.0"),
         (TOYS, {"autoreset_mode": "never"}, ValueError, "'never' is not a valid AutoresetMode"),
+        (TOYS, {"isolate": True, "num_workers": 2}, ValueError, "leave out num_workers; got 2"),
+        (TOYS, {"observation_mode": "any"}, ValueError, "observation_mode must be .* 'any'"),
+        (TOYS, {"observation_mode": (1, 2)}, TypeError, "must be spaces"),
+        (TOYS, {"context": 1}, ValueError, "context must be a start method"),
         (TOYS, {"context": "thread"}, ValueError, "context for 'thread'"),
     ],
 )

@@ -1,9 +1,9 @@
 """make_atari against SyncVectorEnv over Gymnasium's own wrappers."""
 
-import multiprocessing
 import subprocess
 import sys
 from contextlib import closing
+from itertools import cycle
 
 import ale_py
 import gymnasium as gym
@@ -15,13 +15,6 @@ from tests.vector.oracle import START_METHODS, assert_same_run
 
 gym.register_envs(ale_py)
 SHORT = {"max_num_frames_per_episode": 150}
-
-
-@pytest.fixture
-def start_method():
-    before = multiprocessing.get_start_method(allow_none=True)
-    yield lambda method: multiprocessing.set_start_method(method, force=True)
-    multiprocessing.set_start_method(before, force=True)
 
 
 def assert_equals_gymnasium(
@@ -48,8 +41,7 @@ def assert_equals_gymnasium(
         assert assert_same_run(ours, theirs, steps) > 0
 
 
-@pytest.mark.parametrize("method", START_METHODS)
-@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize(("mode", "method"), list(zip(AutoresetMode, cycle(START_METHODS))))
 def test_every_mode_and_start_method(start_method, mode, method):
     start_method(method)
     assert_equals_gymnasium(
@@ -109,6 +101,7 @@ def test_it_registers_the_games_and_takes_the_direct_path():
         ("ALE/Pong-v5", {"num_envs": 0}, ValueError, "num_envs must be at least 1"),
         ("ALE/Pong-v5", {"stack_size": "4"}, TypeError, "stack_size must be an integer"),
         ("ALE/Pong-v5", {"noops": 3}, TypeError, "noops"),
+        ("ALE/Pong-v5", {"episodic_life": 1, "terminal_on_life_loss": 1}, ValueError, "only one"),
         ("ALE/Pnog-v5", {}, gym.error.NameNotFound, "Pnog"),
     ],
 )

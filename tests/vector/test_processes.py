@@ -1,6 +1,8 @@
 """However things end, they end cleanly. The deadlines here tell an ending from a hang."""
 
+import errno
 import gc
+import itertools
 import multiprocessing
 import os
 import signal
@@ -9,6 +11,7 @@ import sys
 import time
 from contextlib import suppress
 from functools import partial
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import numpy as np
@@ -136,6 +139,57 @@ def test_workers_outlive_a_ctrl_c_that_the_caller_handles(start):
     assert caller.finish() == ("(0, 1, 2)\n", "")
 
 
+@posix_only
+def test_workers_outlive_a_sigterm_that_the_caller_handles(start):
+    caller = start("saves")
+    caller.await_ready()
+    os.killpg(caller.process.pid, signal.SIGTERM)
+    assert caller.finish() == ("(0, 1, 2)\n", "")
+    assert caller.closed_envs() == [0, 1, 2]
+
+
+def test_a_worker_whose_wait_is_interrupted_as_on_windows():
+    def interrupt_next_wait(env):
+        def once(channel):
+            Channel.receive = receive
+            raise InterruptedError
+
+        if env.index == 1:
+            receive, Channel.receive = Channel.receive, once
+
+    with parallel(TOYS[:2]) as envs:
+        envs.call("run", interrupt_next_wait)
+        assert envs.get_attr("index") == (0, 1)
+
+
+@pytest.mark.parametrize("call", ["step", "reset", "call"])
+def test_a_reset_works_after_ctrl_c_at_any_line(call):
+    def interrupt_at(line):
+        def trace(frame, event, _):
+            nonlocal line
+            line -= event == "line"
+            if line < 0:
+                raise KeyboardInterrupt
+            return trace
+
+        return trace
+
+    arguments = {"step": [ACTIONS[:1]], "reset": [], "call": ["index"]}[call]
+    with parallel(TOYS[:1]) as envs:
+        expected, tracer = envs.reset(seed=0), sys.gettrace()
+        for line in itertools.count():
+            try:
+                sys.settrace(interrupt_at(line))
+                getattr(envs, call)(*arguments)
+                break
+            except KeyboardInterrupt:
+                pass
+            finally:
+                sys.settrace(tracer)
+            assert_same(envs.reset(seed=0), expected)
+    assert line > 50
+
+
 @pytest.mark.parametrize("cut", ["send", "receive"])
 def test_envs_are_closed_after_ctrl_c_in_the_middle_of_a_message(cut, monkeypatch, tmp_path):
     def close_slowly():
@@ -203,7 +257,11 @@ def test_a_worker_that_dies_while_another_is_stuck():
 
 
 @posix_only
-def test_a_dead_worker_whose_child_holds_its_pipe():
+@pytest.mark.parametrize("as_on_windows", [False, True])
+def test_a_dead_worker_whose_child_holds_its_pipe(monkeypatch, as_on_windows):
+    if as_on_windows:
+        monkeypatch.setattr(Connection, "poll", lambda _: throw(BrokenPipeError))
+
     def start_child(env):
         if env.index == 5:
             for descriptor in range(3, 256):
@@ -231,6 +289,16 @@ def test_close_ends_a_stuck_worker(options, hook):
         envs.step_async(ACTIONS)
         envs.close(**options)
         assert not psutil.pid_exists(worker)
+
+
+def test_terminate_lets_idle_workers_close_their_envs(tmp_path):
+    def close_slowly():
+        time.sleep(0.05)
+        (tmp_path / "closed").touch()
+
+    with parallel([Toy, partial(toy_with, 1, on_close=close_slowly)]) as envs:
+        envs.close(terminate=True)
+    assert (tmp_path / "closed").exists()
 
 
 @pytest.mark.parametrize("close", [True, False])
@@ -288,6 +356,32 @@ def test_too_little_shared_memory(start, cause):
     assert error.startswith("OSError")
     assert "need 3.1 MiB of shared memory" in error
     assert "--shm-size" in error
+
+
+@linux_only
+def test_without_shared_memory_nothing_lies_in_dev_shm():
+    before = shared_files(os.getpid())
+    with parallel(TOYS, shared_memory=False) as envs, parallel(TOYS, num_workers=1) as alone:
+        assert_same(envs.reset(seed=0), alone.reset(seed=0))
+        assert shared_files(os.getpid()) <= before
+
+
+@linux_only
+def test_too_few_file_descriptors_are_not_blamed_on_memory():
+    import resource
+
+    limits, outcomes = resource.getrlimit(resource.RLIMIT_NOFILE), set()
+    in_use = set(map(int, os.listdir("/dev/fd")))
+    for limit in [number for number in range(len(in_use) + 12) if number not in in_use][:12]:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limits[1]))
+        try:
+            with parallel(TOYS):
+                outcomes.add("works")
+        except OSError as error:
+            outcomes.add("blames memory" if "shm-size" in str(error) else error.errno)
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert outcomes == {errno.EMFILE, "works"}
 
 
 def test_a_stuck_worker_does_not_keep_a_busy_one_from_closing(tmp_path):

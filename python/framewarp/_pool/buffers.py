@@ -9,7 +9,7 @@ from gymnasium import Space
 from numpy.typing import DTypeLike, NDArray
 
 from framewarp._pool.channel import MAILBOX_BYTES
-from framewarp._pool.spaces import is_array, leaves
+from framewarp._pool.spaces import Path, is_array
 
 _CACHE_LINE = 64
 # Actions reach an env in the dtype that the caller chose, so their place has a view for each.
@@ -21,14 +21,15 @@ class Layout:
 
     def __init__(
         self,
-        observation_space: Space[Any],
+        leaves: dict[Path, Space[Any]],
+        irregular: list[Path],
         action_space: Space[Any],
         num_envs: int,
         num_workers: int,
     ) -> None:
         self.num_envs = num_envs
         self.size = 0
-        self.mailboxes = self._place((2, MAILBOX_BYTES), np.uint8, rows=num_workers - 1)
+        self.mailboxes = self._place((2, MAILBOX_BYTES), np.uint8, rows=num_workers)
         self.rewards = self._place((), np.float64)
         self.terminations = self._place((), np.bool_)
         self.truncations = self._place((), np.bool_)
@@ -36,14 +37,11 @@ class Layout:
         if is_array(action_space):
             widest = self._place(action_space.shape, np.float64)
             self.actions = {dtype: {**widest, "dtype": dtype} for dtype in _ACTION_DTYPES}
-        parts = dict(leaves(observation_space))
         self.observations = {
-            path: self._place(leaf.shape, leaf.dtype)
-            for path, leaf in parts.items()
-            if is_array(leaf)
+            path: self._place(leaf.shape, leaf.dtype) for path, leaf in leaves.items()
         }
         #: Leaves of no fixed size, such as text and graphs, which travel with the infos.
-        self.irregular = [path for path in parts if path not in self.observations]
+        self.irregular = irregular
 
     def _place(self, row: Any, dtype: DTypeLike | None, rows: int | None = None) -> dict[str, Any]:
         shape = (self.num_envs if rows is None else rows, *row)

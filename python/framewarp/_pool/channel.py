@@ -1,8 +1,5 @@
 """Messages between the caller and a worker."""
 
-import os
-import sys
-import weakref
 from typing import Any
 
 import numpy as np
@@ -14,22 +11,6 @@ from framewarp._native import Mailbox
 MAILBOX_BYTES = 16384
 #: Waking a sleeping core is slow, so a reader with a core of its own stays awake this long.
 SPIN_MICROSECONDS = 3000
-
-_private_ends: "weakref.WeakSet[Any]" = weakref.WeakSet()
-
-
-def keep_from_forks(*connections: Any) -> None:
-    """Have forked children close these: a pipe reports a death only if nobody else holds it."""
-    _private_ends.update(connections)
-
-
-def _close_private_ends() -> None:
-    for connection in list(_private_ends):
-        connection.close()
-
-
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_close_private_ends)
 
 
 class Channel:

@@ -1,198 +1,193 @@
-"""Blocks of envs that take commands together: the first in this process, the rest in workers."""
+"""What both kinds of vector env stand on: envs in processes, and the order of calls to them."""
 
-import math
-import time
-from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
-from multiprocessing.connection import wait
-from typing import Any
+import multiprocessing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from multiprocessing.context import BaseContext
+from multiprocessing.util import Finalize
+from typing import Any, TypeVar
 
-from gymnasium.vector import AutoresetMode
+import numpy as np
+from gymnasium import Space
+from gymnasium.error import AlreadyPendingCallError, ClosedEnvironmentError, NoAsyncCallError
+from numpy.typing import NDArray
 
-from framewarp._pool.block import Block, EnvFn
+from framewarp._pool.block import Block, Description, EnvFn
 from framewarp._pool.buffers import Buffers, Layout
-from framewarp._pool.channel import SPIN_MICROSECONDS
-from framewarp._pool.copying import dumps
-from framewarp._pool.cores import share_out, usable_cores
+from framewarp._pool.crew import Crew, Overdue
 from framewarp._pool.failure import Failure
 from framewarp._pool.serve import GRACE_SECONDS
-from framewarp._pool.shared_memory import SharedMemory
-from framewarp._pool.worker import Worker
+from framewarp._pool.spaces import Path
 
-_LIVENESS_SECONDS = 0.5
-_TURN_SECONDS = 0.05
-_MOST_WATCHED = 60  # Windows waits on no more than 63 handles at once.
-
-
-class Overdue(Exception):
-    """The envs have not finished in the time given."""
+_Result = TypeVar("_Result")
 
 
 class Pool:
-    """`start` sets the workers going; `finish` does this process's share and gathers all."""
+    """Takes one call at a time: `prepare`, then `start` or `start_step`, then `wait`.
 
-    def __init__(self, num_envs: int, num_blocks: int, autoreset_mode: AutoresetMode) -> None:
-        self._shares = share_out(num_envs, num_blocks)
-        self._autoreset_mode = autoreset_mode
-        self._spin = SPIN_MICROSECONDS if num_blocks <= usable_cores() else 0
-        self._by_value = False
-        self._workers: list[Worker] = []
-        self.local = Block(self._shares[0], autoreset_mode)
-        self._local_command: tuple[str, tuple[Any, ...]] | None = None
-        self._local_reply: list[Any] | Failure = []
+    A call has the name of the `Block` method that does its work.
+
+    Args:
+        owner: What errors call the vector env.
+        make_block: Makes the block for a run of envs. It must be picklable.
+        shares: The envs of each process. The first is the caller.
+    """
+
+    def __init__(
+        self, owner: str, make_block: Callable[[range], Block], shares: list[range]
+    ) -> None:
+        self._owner = owner
+        self.num_envs = shares[-1].stop
+        #: How many envs, from the first on, live in the caller. Their results cross no pipe.
+        self.num_local = len(shares[0])
+        #: How many processes hold envs.
+        self.num_workers = sum(map(bool, shares))
+        #: The call that was started and whose results have not been returned.
+        self.pending: str | None = None
+        #: Whether that call was cut short, so that another may take its place.
+        self._given_up = False
+        crew = Crew(make_block, shares)
+        self._crew: Crew | None = crew
+        # Unlike `atexit` and `weakref.finalize`, this runs before `multiprocessing` joins its
+        # children, also when the caller is itself such a child, and never in a forked copy.
+        self._finalizer = Finalize(self, crew.close_unattended, exitpriority=10)
 
     @property
-    def busy(self) -> bool:
-        return any(worker.owes_reply for worker in self._workers)
+    def closed(self) -> bool:
+        return self._crew is None
 
-    def build(self, env_fns: Sequence[EnvFn], context: Any) -> list[Any]:
-        """Make the envs and return their spaces."""
-        # Workers start before any env exists here, so that none inherits a window or an emulator.
-        for share in self._shares[1:]:
-            # A worker that was not forked lacks whatever a notebook or script has defined.
-            self._by_value = context.get_start_method() != "fork"
-            own = env_fns[share.start : share.stop]
-            sent = dumps(own, by_value=True) if self._by_value else own
-            self._workers.append(Worker(context, sent, share, self._autoreset_mode, self._spin))
-        self.start("build")
-        self._local_command = "build", (env_fns[: len(self.local.indices)],)
-        return self.finish()
+    @property
+    def crew(self) -> Crew:
+        if self._crew is None:
+            raise ClosedEnvironmentError(f"This {self._owner} has been closed")
+        return self._crew
 
-    def attach(self, layout: Layout) -> Buffers:
-        """Give every block its views of one memory, and return this process's."""
-        if self._workers:
-            memory = SharedMemory(layout.size)
-            try:
-                for number, worker in enumerate(self._workers):
-                    worker.send(dumps(("attach", (layout, number))), memory)
-            finally:
-                memory.stop_sharing()
-        buffers = Buffers(layout, memory.buffer if self._workers else bytearray(layout.size))
-        for worker, (requests, replies) in zip(self._workers, buffers.mailboxes, strict=True):
-            worker.channel.use_mailboxes(replies, requests)
-        self._local_command = "attach", (buffers,)
-        self.finish()
-        return buffers
+    @property
+    def buffers(self) -> Buffers:
+        return self.crew.local.buffers
 
-    def start(self, name: str, *args: Any) -> None:
-        """Start a `Block` method, with the same plain arguments for every block."""
-        if self._workers:
-            request = dumps((name, args))
-            for worker in self._workers:
-                worker.send(request)
-        self._local_command = name, args
+    @contextmanager
+    def building(
+        self, env_fns: Sequence[EnvFn], context: str | BaseContext | None, *, daemon: bool
+    ) -> Iterator[list[Description]]:
+        """Make the envs. The body must `attach`; if it fails, no env or process is left."""
+        try:
+            # Asking for the default context would fix it for the whole program.
+            if isinstance(context, str) or (context is None and self.num_local < self.num_envs):
+                context = multiprocessing.get_context(context)
+            elif not isinstance(context, BaseContext | None):
+                raise ValueError(f"context must be a start method or a context, got {context!r}")
+            yield self.crew.build(env_fns, context, daemon=daemon)
+        except BaseException:
+            self._finalizer()
+            raise
 
-    def start_each(self, name: str, args_for: Callable[[slice], tuple[Any, ...]]) -> None:
-        """Start a `Block` method, with the caller's values for each block's slice of the envs."""
-        local, *others = (args_for(slice(share.start, share.stop)) for share in self._shares)
-        # Pickle all before sending any, so that a bad value leaves every env as it was.
-        requests = [dumps((name, args), by_value=self._by_value) for args in others]
-        for worker, request in zip(self._workers, requests, strict=True):
-            worker.send(request)
-        self._local_command = name, local
+    def attach(
+        self,
+        leaves: dict[Path, Space[Any]],
+        action_space: Space[Any],
+        *,
+        irregular: Sequence[Path] = (),
+        in_memory: bool = True,
+    ) -> None:
+        """Give all blocks their buffers. `leaves` are the parts of an observation that go there."""
+        layout = Layout(leaves, [*irregular], action_space, self.num_envs, len(self.crew.workers))
+        self.crew.attach(layout, in_memory)
 
-    def finish(self, timeout: float | None = None) -> list[Any]:
-        """An item per env. After a timeout it may be called again."""
-        deadline = _deadline(timeout)
-        if self._local_command is not None:
-            (name, args), self._local_command = self._local_command, None
-            try:
-                self._local_reply = getattr(self.local, name)(*args)
-            except Failure as failure:
-                self._local_reply = failure
-            if timeout is not None and time.monotonic() > deadline:
-                raise Overdue
-        self._await_replies(self._workers, deadline)
-        return self._take_replies()
+    def prepare(self, name: str) -> None:
+        crew = self.crew
+        if self._given_up:
+            crew.abandon()
+        elif self.pending is not None:
+            raise AlreadyPendingCallError(
+                f"Cannot start {name} before {self.pending}_wait() has been called", self.pending
+            )
+        self.give_up()  # Should the start be cut short, some workers have it and others not.
 
-    def abandon(self) -> None:
-        """Drop the command that nobody waited out, so that the next starts afresh."""
-        self._local_command = None
-        self._await_replies(self._workers, math.inf)
+    def start(self, name: str, args_for: Callable[[slice], tuple[Any, ...]]) -> None:
+        """`args_for` gives the arguments for a block's slice of the envs."""
+        self.crew.start_each(name, args_for)
+        self.pending, self._given_up = name, False
 
-    def close(self, timeout: float | None) -> None:
-        """Close the envs and end the workers, by force once `timeout` is over."""
-        deadline = _deadline(timeout)
-        with ExitStack() as last:
-            for worker in self._workers:
-                worker.reply = []
-                last.callback(self._stop, worker, deadline)
-            closing = [] if timeout == 0 else self._ask_to_close(deadline)
-            self._local_reply = []
-            try:
-                self.local.close()
-            except Failure as failure:
-                self._local_reply = failure
-            for worker in closing:
-                with suppress(RuntimeError, Overdue):
-                    self._await_replies([worker], deadline)
-        self._take_replies()
+    def start_step(self, actions: Any, split: Callable[[Any], list[Any]]) -> None:
+        """`split` gives an action per env, of a batch that is no plain array."""
+        dtype = self.buffers.store_actions(actions)
+        if dtype is None:
+            listed = split(actions)
+            self.start("step", lambda own: (listed[own],))
+        else:
+            self.crew.start("step_shared", dtype)
+            self.pending, self._given_up = "step", False
 
-    def close_unattended(self) -> None:
-        with suppress(Exception):
-            self.close(GRACE_SECONDS)
-
-    def _ask_to_close(self, deadline: float) -> list[Worker]:
-        """Ask each worker once it is free, in turns, so that a stuck one delays no other."""
-        waiting, asked = deque(self._workers), []
-        while waiting:
-            worker = waiting.popleft()
-            try:
-                self._await_replies([worker], min(deadline, _deadline(_TURN_SECONDS)))
-                worker.send(dumps(("close", ())))
-                asked.append(worker)
-            except Overdue:
-                if time.monotonic() < deadline:
-                    waiting.append(worker)
-            except RuntimeError:
-                pass  # It is dead.
-            worker.reply = []
-        return asked
-
-    @staticmethod
-    def _stop(worker: Worker, deadline: float) -> None:
-        # One whose message was cut short is not stuck: it closes its envs when the pipe ends.
-        stuck = worker.owes_reply and not worker.fault
-        worker.stop(0 if stuck else _time_left(deadline, GRACE_SECONDS))
-
-    def _await_replies(self, workers: list[Worker], deadline: float) -> None:
-        late: dict[Any, Worker] = {}
-        for worker in workers:
-            worker.check_usable()
-            if not worker.owes_reply:
-                continue
-            if worker.channel.ready_within(0 if late else self._spin):
-                worker.receive()
-            else:
-                late[worker.connection] = worker
-        while late:
-            watched = list(late)[:_MOST_WATCHED]
-            ready = wait(watched, _time_left(deadline, _LIVENESS_SECONDS))
-            for connection in ready:
-                late.pop(connection).receive()
-            if not ready:
-                for worker in late.values():
-                    worker.check_alive()
-                if time.monotonic() >= deadline:
-                    raise Overdue
-
-    def _take_replies(self) -> list[Any]:
-        replies, self._local_reply = [self._local_reply], []
-        for worker in self._workers:
-            replies.append(worker.reply)
-            worker.reply = []
-        results = []
-        for reply in replies:
-            if isinstance(reply, Failure):
-                reply.reraise()
-            results += reply
+    def wait(self, name: str, timeout: float | None = None, *, copy: bool = True) -> list[Any]:
+        """An item per env. With `copy`, a step's or reset's `observations` are new arrays."""
+        crew = self.crew
+        if self.pending != name:
+            raise NoAsyncCallError(f"{name}_wait() needs a call to {name}_async() first", name)
+        if not self._given_up and name in ("step", "reset"):
+            # A fresh batch takes this process's rows directly, which saves copying them twice.
+            shared = self.buffers.observations
+            crew.local.destination = (
+                {path: np.empty(batch.shape, batch.dtype) for path, batch in shared.items()}
+                if copy
+                else shared
+            )
+        self.give_up()  # Unless the wait runs to its end.
+        try:
+            results = crew.finish(timeout)
+        except Overdue:
+            self.pending = name
+            raise multiprocessing.TimeoutError(
+                f"{name}_wait() timed out after {timeout} seconds"
+            ) from None
+        self._given_up = False
         return results
 
+    def observations(self) -> dict[Path, NDArray[Any]]:
+        """The batch of each leaf, once a step or reset has been waited for."""
+        own, shared = self.num_local, self.buffers.observations
+        batches = self.crew.local.destination
+        if own < self.num_envs and batches is not shared:
+            for path, batch in batches.items():
+                batch[own:] = shared[path][own:]
+        return dict(batches)
 
-def _deadline(timeout: float | None) -> float:
-    return math.inf if timeout is None else time.monotonic() + timeout
+    def both_halves(self, start: Callable[[], object], wait: Callable[[], _Result]) -> _Result:
+        """A call in one go. Wherever it is interrupted, it leaves nothing to be waited for."""
+        try:
+            start()
+            return wait()
+        except AlreadyPendingCallError:
+            raise
+        except BaseException:
+            self.give_up()
+            raise
 
+    def give_up(self) -> None:
+        """Drop the results of whatever call is under way."""
+        self.pending, self._given_up = None, True
 
-def _time_left(deadline: float, at_most: float) -> float:
-    return min(max(deadline - time.monotonic(), 0), at_most)
+    def run(self, name: str, args_for: Callable[[slice], tuple[Any, ...]]) -> list[Any]:
+        """A call that has no halves of its own."""
+        self.prepare(name)
+        return self.both_halves(lambda: self.start(name, args_for), lambda: self.wait(name))
+
+    def close_envs_only(self) -> None:
+        """For a pool without workers: it goes on taking calls, for envs that allow that."""
+        self._finalizer.cancel()
+        try:
+            self.crew.local.close_envs()
+        except Failure as failure:
+            failure.reraise()
+
+    def close(self, timeout: float | None = None, *, terminate: bool = False) -> None:
+        """Close the envs. Workers are ended by force after `timeout`, or soon with `terminate`."""
+        crew, self._crew = self.crew, None  # It holds the shared memory.
+        self._finalizer.cancel()
+        self.pending = None
+        if terminate:
+            crew.terminate()
+        elif timeout is None and self._given_up and crew.busy:
+            crew.close(GRACE_SECONDS)  # What the caller would not wait for may never end.
+        else:
+            crew.close(timeout)

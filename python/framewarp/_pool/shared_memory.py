@@ -1,5 +1,6 @@
 """Shared memory that the system frees with its last user, however that process ends."""
 
+import errno
 import mmap
 import os
 import sys
@@ -17,7 +18,7 @@ if sys.platform == "win32":
     class SharedMemory:
         """A mapping of the paging file, which Windows commits at once."""
 
-        def __init__(self, size: int) -> None:
+        def __init__(self, size: int, in_memory: bool) -> None:
             self._tag = f"framewarp-{uuid.uuid4()}"
             try:
                 self.buffer = mmap.mmap(-1, size, tagname=self._tag)
@@ -36,11 +37,15 @@ if sys.platform == "win32":
 else:
     import tempfile
 
+    _NO_ROOM = errno.ENOSPC, errno.ENOMEM, errno.EFBIG, errno.EDQUOT
+
     class SharedMemory:
         """A mapping of a file that has no name; workers get its descriptor."""
 
-        def __init__(self, size: int) -> None:
-            folder = "/dev/shm" if os.path.isdir("/dev/shm") else tempfile.gettempdir()
+        def __init__(self, size: int, in_memory: bool) -> None:
+            folder = (
+                "/dev/shm" if in_memory and os.path.isdir("/dev/shm") else tempfile.gettempdir()
+            )
             try:
                 with tempfile.TemporaryFile(dir=folder) as file:
                     # Claim every page now: touching one that the system lacks is a bus error.
@@ -52,6 +57,8 @@ else:
                     self.buffer = mmap.mmap(file.fileno(), size)
                     self._descriptor = os.dup(file.fileno())
             except OSError as error:
+                if error.errno not in _NO_ROOM:
+                    raise
                 raise _shortage(size, folder, error) from None
 
         def send(self, connection: Any) -> None:
@@ -62,7 +69,10 @@ else:
             os.close(self._descriptor)
 
     def receive(connection: Any, size: int) -> mmap.mmap:
-        descriptor = reduction.recv_handle(connection)
+        try:
+            descriptor = reduction.recv_handle(connection)
+        except RuntimeError as error:  # The system drops a descriptor for which there is no room.
+            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE)) from error
         _keep_blocking(connection)
         try:
             return mmap.mmap(descriptor, size)

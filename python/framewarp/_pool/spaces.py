@@ -44,23 +44,3 @@ def pick(observation: Any, path: Path) -> Any:
     for key in path:
         observation = observation[key]
     return observation
-
-
-def common_space(name: str, of_each_env: list[Space[Any]]) -> Space[Any]:
-    """The space that all envs have."""
-    wanted = _comparable(of_each_env[0])
-    for index, space in enumerate(of_each_env):
-        if _comparable(space) != wanted:
-            raise RuntimeError(
-                f"All envs must have the same {name}, but env {index} has {space} "
-                f"and env 0 has {of_each_env[0]}"
-            )
-    return of_each_env[0]
-
-
-def _comparable(space: Space[Any]) -> dict[Path, object]:
-    # A custom space without `__eq__` differs even from its own copy.
-    return {
-        path: type(leaf) if type(leaf).__eq__ is object.__eq__ else leaf
-        for path, leaf in leaves(space)
-    }

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import clear_mpi_env_vars
 
 from framewarp._pool.block import EnvFn
-from framewarp._pool.channel import Channel, keep_from_forks
+from framewarp._pool.channel import Channel
 from framewarp._pool.copying import loads
 from framewarp._pool.cores import name_envs
 from framewarp._pool.failure import Failure
-from framewarp._pool.serve import serve
+from framewarp._pool.forking import keep_from_forks
+from framewarp._pool.serve import Orders, serve
 from framewarp._pool.shared_memory import SharedMemory
 
 _EXIT_SECONDS = 1.0
@@ -27,8 +27,9 @@ class Worker:
         context: Any,
         env_fns: Sequence[EnvFn] | bytes,
         indices: range,
-        autoreset_mode: AutoresetMode,
-        spin_microseconds: int,
+        orders: Orders,
+        *,
+        daemon: bool,
     ) -> None:
         self.indices = indices
         self.owes_reply = False
@@ -37,18 +38,16 @@ class Worker:
         self.fault: str | None = None
         self._interrupted = f"A message for the worker of {name_envs(indices)} was interrupted"
         self.connection, far_end = context.Pipe()
-        far_lifeline, self._lifeline = context.Pipe(duplex=False)
-        keep_from_forks(self.connection, self._lifeline)
+        keep_from_forks(self.connection)
         self.channel = Channel(self.connection)
-        # Not a daemon, so that its envs may start processes, as those in the caller may.
-        self._process = context.Process(
+        self.process = context.Process(
             target=serve,
-            args=(far_end, far_lifeline, env_fns, indices, autoreset_mode, spin_microseconds),
+            args=(far_end, env_fns, indices, orders),
             name=f"framewarp {name_envs(indices)}",
-            daemon=False,
+            daemon=daemon,
         )
-        with far_end, far_lifeline, clear_mpi_env_vars():
-            self._process.start()
+        with far_end, clear_mpi_env_vars():
+            self.process.start()
 
     def send(self, request: bytes, memory: SharedMemory | None = None) -> None:
         self.check_usable()
@@ -81,14 +80,16 @@ class Worker:
 
     def check_alive(self) -> None:
         """Catches a death that the pipe hides, because a child of the worker holds it open."""
-        if not self._process.is_alive() and not self.connection.poll():
+        if not self.process.is_alive():
+            with suppress(BrokenPipeError):  # Which is how Windows says that the pipe has ended.
+                if self.connection.poll():
+                    return
             self._report_death()
 
     def stop(self, patience: float) -> None:
         """Give the process `patience` seconds to end by itself, then see that it does."""
-        process = self._process
+        process = self.process
         self.connection.close()
-        self._lifeline.close()
         process.join(patience)
         process.terminate()
         process.join(_EXIT_SECONDS)
@@ -96,8 +97,8 @@ class Worker:
         process.join()
 
     def _report_death(self) -> NoReturn:
-        self._process.join(_EXIT_SECONDS)
-        code = self._process.exitcode
+        self.process.join(_EXIT_SECONDS)
+        code = self.process.exitcode
         self.fault = f"The worker of {name_envs(self.indices)} ended with exit code {code}"
         with suppress(TypeError, ValueError):
             self.fault += f" ({signal.Signals(-code).name})"

@@ -8,7 +8,9 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
-from framewarp.vector._arguments import positive_int
+from framewarp import _ale
+from framewarp._checks import whole_number
+from framewarp.sb3 import ClipRewardEnv, EpisodicLifeEnv, FireResetEnv
 from framewarp.vector._env import ParallelVectorEnv
 from framewarp.wrappers import AtariPreprocessing, FrameStackObservation
 
@@ -21,6 +23,11 @@ def make_atari(
     num_workers: int | None = None,
     autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     env_kwargs: Mapping[str, Any] | None = None,
+    episode_statistics: bool = False,
+    episodic_life: bool = False,
+    fire_reset: bool = False,
+    clip_reward: bool = False,
+    isolate: bool = False,
     **preprocessing: Any,
 ) -> ParallelVectorEnv:
     """Copies of an Atari game, preprocessed and frame-stacked, in a `ParallelVectorEnv`.
@@ -32,6 +39,11 @@ def make_atari(
         num_workers: See `ParallelVectorEnv`.
         autoreset_mode: See `ParallelVectorEnv`.
         env_kwargs: Arguments for `gymnasium.make`, where `frameskip` is 1 unless given here.
+        episode_statistics: Whether `infos["episode"]` reports each whole game's unclipped score.
+        episodic_life: Whether a lost life ends the episode, while the game goes on.
+        fire_reset: Whether each episode starts by pressing FIRE, if the game has it.
+        clip_reward: Whether a step's reward becomes its sign.
+        isolate: See `ParallelVectorEnv`.
         **preprocessing: Arguments for `AtariPreprocessing`.
 
     Example:
@@ -40,31 +52,56 @@ def make_atari(
         (2, 4, 84, 84)
         >>> envs.close()
     """
-    num_envs = positive_int("num_envs", num_envs)
-    stack_size = positive_int("stack_size", stack_size)
-    _register_games()
+    num_envs = whole_number("num_envs", num_envs, least=1)
+    stack_size = whole_number("stack_size", stack_size, least=1)
+    if episodic_life and preprocessing.get("terminal_on_life_loss"):
+        raise ValueError(
+            "terminal_on_life_loss=True restarts the game at each lost life, and episodic_life=True "
+            "plays on; pass only one"
+        )
+    _ale.register_games()
     # The spec rather than its id: a spawned worker lacks what the caller has registered.
     game = gym.registry.get(env_id, env_id)
     make_kwargs = {"frameskip": 1, **(env_kwargs or {})}
-    env_fn = partial(_make_game, game, make_kwargs, preprocessing, stack_size)
+    env_fn = partial(
+        _make_game,
+        game,
+        make_kwargs,
+        preprocessing,
+        stack_size,
+        episode_statistics=episode_statistics,
+        episodic_life=episodic_life,
+        fire_reset=fire_reset,
+        clip_reward=clip_reward,
+    )
     return ParallelVectorEnv(
-        [env_fn] * num_envs, num_workers=num_workers, autoreset_mode=autoreset_mode
+        [env_fn] * num_envs, num_workers=num_workers, autoreset_mode=autoreset_mode, isolate=isolate
     )
 
 
-def _register_games() -> None:
-    try:
-        import ale_py
-    except ImportError as error:
-        raise gym.error.DependencyNotInstalled(
-            "make_atari needs the Atari emulator: pip install ale-py"
-        ) from error
-    gym.register_envs(ale_py)
-
-
 def _make_game(
-    game: str | EnvSpec, make_kwargs: dict[str, Any], preprocessing: dict[str, Any], stack_size: int
+    game: str | EnvSpec,
+    make_kwargs: dict[str, Any],
+    preprocessing: dict[str, Any],
+    stack_size: int,
+    *,
+    episode_statistics: bool = False,
+    episodic_life: bool = False,
+    fire_reset: bool = False,
+    clip_reward: bool = False,
 ) -> gym.Env[Any, Any]:
-    _register_games()
-    env = AtariPreprocessing(gym.make(game, **make_kwargs), **preprocessing)
+    """Stored pickles name this function, and give only the positional arguments."""
+    _ale.register_games()
+    if clip_reward and not (episode_statistics or episodic_life or fire_reset):
+        # With nothing in between it clips for itself, and its `episode_reward` is clipped too.
+        preprocessing, clip_reward = {**preprocessing, "clip_reward": True}, False
+    env: gym.Env[Any, Any] = AtariPreprocessing(gym.make(game, **make_kwargs), **preprocessing)
+    if episode_statistics:
+        env = gym.wrappers.RecordEpisodeStatistics(env)
+    if episodic_life:
+        env = EpisodicLifeEnv(env)
+    if fire_reset and "FIRE" in _ale.action_meanings(env):
+        env = FireResetEnv(env)
+    if clip_reward:
+        env = ClipRewardEnv(env)
     return FrameStackObservation(env, stack_size)

@@ -1,24 +1,22 @@
 """The vector env: Gymnasium's interface over a pool of blocks."""
 
-import multiprocessing
 from collections.abc import Iterable, Sequence
+from functools import partial
 from multiprocessing.context import BaseContext
-from multiprocessing.util import Finalize
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
-from gymnasium.error import AlreadyPendingCallError, ClosedEnvironmentError, NoAsyncCallError
 from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from numpy.typing import NDArray
 
-from framewarp._pool.block import EnvFn, Remainder
-from framewarp._pool.buffers import Layout
+from framewarp._pool.arguments import factories, one_per_env, shares
+from framewarp._pool.block import Description, EnvFn
 from framewarp._pool.copying import detached
-from framewarp._pool.pool import Overdue, Pool
-from framewarp._pool.serve import GRACE_SECONDS
-from framewarp._pool.spaces import common_space, leaves, nest
-from framewarp.vector import _arguments
+from framewarp._pool.pool import Pool
+from framewarp._pool.spaces import is_array, leaves, nest
+from framewarp.vector import _arguments, _spaces
+from framewarp.vector._block import GymnasiumBlock, Remainder
 from framewarp.vector._infos import InfoBatcher
 
 _Seed: TypeAlias = int | Sequence[int | None] | None
@@ -37,6 +35,12 @@ class ParallelVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
         autoreset_mode: When an env whose episode has ended is reset.
         copy: If False, observations are views that the next step or reset overwrites.
         context: A `multiprocessing` start method or context; by default the platform's.
+        isolate: Whether each env has a process to itself. The caller then builds none.
+        observation_mode: "same"; "different", for observation spaces that differ in their bounds;
+            or the batch's space and one env's, as a tuple.
+        shared_memory: If False, the workers' results pass through a file in the temporary folder,
+            and take no room in /dev/shm.
+        daemon: Whether the workers are daemonic. If so, their envs may start no processes.
 
     Example:
         >>> import gymnasium as gym
@@ -46,6 +50,8 @@ class ParallelVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
         >>> envs.close()
     """
 
+    closed = True  # Until there is something to close.
+
     def __init__(
         self,
         env_fns: Iterable[EnvFn],
@@ -54,54 +60,66 @@ class ParallelVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         copy: bool = True,
         context: str | BaseContext | None = None,
+        isolate: bool = False,
+        observation_mode: str | _spaces.Spaces = "same",
+        shared_memory: bool = True,
+        daemon: bool = False,
     ) -> None:
-        self.closed = True  # Until there is something to close.
-        self.env_fns = _arguments.factories(env_fns)
+        self.env_fns = factories(env_fns)
         self.num_envs = len(self.env_fns)
-        self.num_workers = _arguments.worker_count(num_workers, self.num_envs)
-        self.autoreset_mode = AutoresetMode(autoreset_mode)
-        self.copy = copy
-        self.context = context
-        if not isinstance(context, BaseContext):
-            context = multiprocessing.get_context(context)
+        runs = shares(self.num_envs, num_workers, isolate=isolate)
+        self._autoreset_mode = AutoresetMode(autoreset_mode)
+        _arguments.check_observation_mode(observation_mode)
+        self.observation_mode = observation_mode
+        self.copy, self.context = copy, context
+        self.shared_memory, self.daemon = shared_memory, daemon
 
-        #: The call that was started and whose results have not been returned.
-        self._pending: str | None = None
-        #: Whether a wait for it was cut short, so that another call may take its place.
-        self._given_up = False
-        self._pool = pool = Pool(self.num_envs, self.num_workers, self.autoreset_mode)
-        # Unlike `atexit` and `weakref.finalize`, this runs before `multiprocessing` joins its
-        # children, also when the caller is itself such a child, and never in a forked copy.
-        self._finalizer = Finalize(self, pool.close_unattended, exitpriority=10)
-        try:
-            self._describe(pool.build(self.env_fns, context))
-            self._buffers = pool.attach(
-                Layout(
-                    self.single_observation_space,
-                    self.single_action_space,
-                    self.num_envs,
-                    self.num_workers,
-                )
+        make_block = partial(GymnasiumBlock, autoreset_mode=self.autoreset_mode)
+        self._pool = pool = Pool(type(self).__name__, make_block, runs)
+        with pool.building(self.env_fns, context, daemon=daemon) as descriptions:
+            self._describe(descriptions)
+            parts = dict(leaves(self.single_observation_space))
+            self._irregular = {path: leaf for path, leaf in parts.items() if not is_array(leaf)}
+            pool.attach(
+                {path: leaf for path, leaf in parts.items() if is_array(leaf)},
+                self.single_action_space,
+                irregular=[*self._irregular],
+                in_memory=shared_memory,
             )
-        except BaseException:
-            self._finalizer()
-            raise
-        self._batch_infos = InfoBatcher(self.num_envs, len(pool.local.indices))
+        self._batch_infos = InfoBatcher(self.num_envs, pool.num_local)
         self.closed = False
 
-    def _describe(self, spaces: list[Any]) -> None:
-        first = self._pool.local.envs[0]
-        self.metadata = {**first.metadata, "autoreset_mode": self.autoreset_mode}
-        self.render_mode = first.render_mode
-        observed = common_space("observation_space", [pair[0] for pair in spaces])
-        acted = common_space("action_space", [pair[1] for pair in spaces])
-        self.single_observation_space, self.single_action_space = (
-            detached(observed),
-            detached(acted),
+    def _describe(self, envs: list[Description]) -> None:
+        self.metadata = {**envs[0].metadata, "autoreset_mode": self.autoreset_mode}
+        self.render_mode = envs[0].render_mode
+        self.observation_space, self.single_observation_space = _spaces.observation_spaces(
+            [env.observation_space for env in envs], self.observation_mode
         )
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._leaves = dict(leaves(observed))
+        self.action_space, self.single_action_space = _spaces.action_spaces(
+            [env.action_space for env in envs]
+        )
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "A ParallelVectorEnv cannot be copied or pickled, because its envs may live in other "
+            "processes; make another from its env_fns"
+        )
+
+    @property
+    def num_workers(self) -> int:
+        """How many processes step envs."""
+        return self._pool.num_workers
+
+    @property
+    def autoreset_mode(self) -> AutoresetMode:
+        """When an env whose episode has ended is reset."""
+        return self._autoreset_mode
+
+    @autoreset_mode.setter
+    def autoreset_mode(self, value: AutoresetMode | str) -> None:
+        mode = AutoresetMode(value)
+        self._pool.run("set_autoreset_mode", lambda _: (mode,))
+        self._autoreset_mode = self.metadata["autoreset_mode"] = mode
 
     @property  # type: ignore[misc]
     def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
@@ -117,53 +135,45 @@ class ParallelVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
         self, *, seed: _Seed = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """Reset all envs, or those in `options["reset_mask"]`. Env `i` gets `seed + i`."""
-        self.reset_async(seed, options)
-        return self.reset_wait()
+        return self._pool.both_halves(partial(self.reset_async, seed, options), self.reset_wait)
 
     def reset_async(self, seed: _Seed = None, options: dict[str, Any] | None = None) -> None:
         """Start `reset` in the workers."""
-        self._prepare("reset")
+        self._pool.prepare("reset")
         seeds = _arguments.seed_per_env(seed, self.num_envs)
         chosen = [True] * self.num_envs
         if options is not None and "reset_mask" in options:
-            chosen = _arguments.chosen_envs(options.pop("reset_mask"), self.num_envs)
+            # It stays in the caller's options, for the wrappers above and for the next reset.
+            chosen = _arguments.chosen_envs(options["reset_mask"], self.num_envs)
+            options = {key: value for key, value in options.items() if key != "reset_mask"}
         options = detached(options)
-        self._pool.start_each("reset", lambda own: (seeds[own], chosen[own], options))
-        self._started("reset")
+        self._pool.start("reset", lambda own: (seeds[own], chosen[own], options))
 
     def reset_wait(self, timeout: float | None = None) -> tuple[Any, dict[str, Any]]:
         """Reset the caller's own envs and return the results of all."""
-        return self._assemble(self._wait("reset", timeout))
+        return self._assemble(self._pool.wait("reset", timeout, copy=self.copy))
 
     def step(self, actions: Any) -> _Step:
         """Step every env with its action."""
-        self.step_async(actions)
-        return self.step_wait()
+        return self._pool.both_halves(partial(self.step_async, actions), self.step_wait)
 
     def step_async(self, actions: Any) -> None:
         """Start `step` in the workers."""
-        self._prepare("step")
-        buffers = self._buffers
-        if self.autoreset_mode is AutoresetMode.DISABLED:
+        self._pool.prepare("step")
+        if self._autoreset_mode is AutoresetMode.DISABLED:
+            buffers = self._pool.buffers
             ended = buffers.terminations | buffers.truncations
             if ended.any():
                 raise AssertionError(
                     f"Autoreset is disabled and envs {np.flatnonzero(ended).tolist()} have ended: "
                     "reset them first, with options={'reset_mask': terminations | truncations}"
                 )
-        dtype = buffers.store_actions(actions)
-        if dtype is None:
-            each = iterate(self.action_space, detached(actions))
-            listed = _arguments.one_per_env("actions", each, self.num_envs)
-            self._pool.start_each("step", lambda own: (listed[own],))
-        else:
-            self._pool.start("step_shared", dtype)
-        self._started("step")
+        self._pool.start_step(actions, self._split)
 
     def step_wait(self, timeout: float | None = None) -> _Step:
         """Step the caller's own envs and return the results of all."""
-        observations, infos = self._assemble(self._wait("step", timeout))
-        buffers = self._buffers
+        observations, infos = self._assemble(self._pool.wait("step", timeout, copy=self.copy))
+        buffers = self._pool.buffers
         return (
             observations,
             buffers.rewards.copy(),
@@ -174,22 +184,21 @@ class ParallelVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Call a method of each env. An attribute that cannot be called is returned instead."""
-        self.call_async(name, *args, **kwargs)
-        return self.call_wait()
+        start = partial(self.call_async, name, *args, **kwargs)
+        return self._pool.both_halves(start, self.call_wait)
 
     def call_async(self, name: str, /, *args: Any, **kwargs: Any) -> None:
         """Start `call` in the workers."""
-        self._prepare("call")
+        self._pool.prepare("call")
         if name in ("reset", "step", "close"):
             raise ValueError(f"call() cannot run {name!r}: use the vector env's own {name}()")
         request = name, detached(args), detached(kwargs)
-        self._pool.start_each("call", lambda _: request)
-        self._started("call")
+        self._pool.start("call", lambda _: request)
 
     def call_wait(self, timeout: float | None = None) -> tuple[Any, ...]:
         """Call the caller's own envs and return the results of all."""
-        results = self._wait("call", timeout)
-        own = len(self._pool.local.indices)
+        results = self._pool.wait("call", timeout)
+        own = self._pool.num_local
         return (*map(detached, results[:own]), *results[own:])
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
@@ -198,82 +207,27 @@ class ParallelVectorEnv(VectorEnv[Any, Any, NDArray[Any]]):
 
     def set_attr(self, name: str, values: Any) -> None:
         """Set an attribute of each env. A list or tuple holds one value per env."""
-        self._prepare("set_attr")
         if not isinstance(values, list | tuple):
             values = [values] * self.num_envs
-        listed = _arguments.one_per_env("values", values, self.num_envs)
-        self._pool.start_each("set_attr", lambda own: (name, listed[own]))
-        self._started("set_attr")
-        self._wait("set_attr", None)
+        listed = one_per_env("values", values, self.num_envs)
+        self._pool.run("set_attr", lambda own: (name, listed[own]))
 
     def render(self) -> tuple[Any, ...]:
         """What each env renders."""
         return self.call("render")
 
     def close_extras(self, timeout: float | None = None, terminate: bool = False) -> None:
-        """Close the envs. Workers are ended by force after `timeout`, or with `terminate` now."""
-        if terminate:
-            timeout = 0
-        elif timeout is None and self._given_up and self._pool.busy:
-            timeout = GRACE_SECONDS  # What the caller would not wait for may never end.
+        """Close the envs. Workers are ended by force after `timeout`, or soon with `terminate`."""
         self.closed = True
-        self._finalizer.cancel()
-        pool = self._pool
-        del self._pool, self._buffers  # They hold the shared memory.
-        pool.close(timeout)
+        self._pool.close(timeout, terminate=terminate)
 
-    def _check_open(self) -> None:
-        if self.closed:
-            raise ClosedEnvironmentError(f"This {type(self).__name__} has been closed")
-
-    def _prepare(self, name: str) -> None:
-        self._check_open()
-        if self._given_up:
-            self._pool.abandon()
-        elif self._pending is not None:
-            raise AlreadyPendingCallError(
-                f"Cannot start {name} before {self._pending}_wait() has been called", self._pending
-            )
-        # Should the start be cut short, some workers have the command and others not.
-        self._pending, self._given_up = None, True
-
-    def _started(self, name: str) -> None:
-        self._pending, self._given_up = name, False
-
-    def _wait(self, name: str, timeout: float | None) -> list[Any]:
-        self._check_open()
-        if self._pending != name:
-            raise NoAsyncCallError(f"{name}_wait() needs a call to {name}_async() first", name)
-        local = self._pool.local
-        if not self._given_up and name in ("step", "reset"):
-            # A fresh batch takes this process's rows directly, which saves copying them twice.
-            shared = self._buffers.observations
-            local.destination = (
-                {path: np.empty(batch.shape, batch.dtype) for path, batch in shared.items()}
-                if self.copy
-                else shared
-            )
-        self._pending, self._given_up = None, True
-        try:
-            results = self._pool.finish(timeout)
-        except Overdue:
-            self._pending = name
-            raise multiprocessing.TimeoutError(
-                f"{name}_wait() timed out after {timeout} seconds"
-            ) from None
-        self._given_up = False
-        return results
+    def _split(self, actions: Any) -> list[Any]:
+        return one_per_env("actions", iterate(self.action_space, detached(actions)), self.num_envs)
 
     def _assemble(self, remainders: list[Remainder]) -> tuple[Any, dict[str, Any]]:
         infos, irregular = zip(*remainders, strict=True)
-        local, buffers = self._pool.local, self._buffers
-        own = len(local.indices)
-        batches: dict[Any, Any] = dict(local.destination)
-        if own < self.num_envs and local.destination is not buffers.observations:
-            for path, batch in batches.items():
-                batch[own:] = buffers.observations[path][own:]
-        for position, path in enumerate(buffers.layout.irregular):
-            leaf = self._leaves[path]
+        batches: dict[Any, Any] = self._pool.observations()
+        for position, (path, leaf) in enumerate(self._irregular.items()):
             column = [values[position] for values in irregular]
             empty: Any = create_empty_array(leaf, self.num_envs)
             batches[path] = concatenate(leaf, column, empty)
