@@ -58,9 +58,9 @@ def assert_same_run(ours, theirs, steps):
     return sum(dones.sum() for _, _, dones, _ in expected)
 
 
-def misfit():
-    """Its observations are float64, and its space says uint8."""
-    return gym.wrappers.TransformObservation(Toy(), lambda seen: seen / 2, None)
+def misfit(change=lambda seen: seen // 2.0):
+    """Its space says uint8, whatever `change` returns."""
+    return gym.wrappers.TransformObservation(Toy(), change, None)
 
 
 @every_kind
@@ -77,6 +77,30 @@ def misfit():
 def test_results(kind, env_fn):
     with pair(kind, [env_fn] * 3) as (ours, theirs):
         assert assert_same_run(ours, theirs, 15) > 0
+
+
+@every_kind
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        (lambda seen: seen + 0.5, TypeError, "dtype float64, .* uint8 of its space"),
+        (lambda seen: seen[0], ValueError, r"shape \(3,\), but its space has \(2, 3\)"),
+    ],
+)
+def test_an_observation_that_its_space_cannot_hold(kind, change, error, message):
+    with closing(KINDS[kind][0]([Toy, partial(misfit, change)])) as envs:
+        with pytest.raises(error, match=f"{message}.*env 1"):
+            envs.reset()
+        with pytest.raises(error, match=f"{message}.*env 1"):
+            envs.step(ACTIONS[:2])
+
+
+def test_an_env_of_the_old_gym_api():
+    old = partial(toy_with, 0, reset=lambda **_: 0, step=lambda _: (0, 0.0, False, {}))
+    with closing(ParallelVecEnv([old])) as envs:
+        for call in envs.reset, partial(envs.step, [0]):
+            with pytest.raises(ValueError, match="old Gym API"):
+                call()
 
 
 @every_kind

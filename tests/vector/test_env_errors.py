@@ -141,3 +141,13 @@ def test_an_exception_in_close_spares_no_other_env(index, tmp_path):
             envs.close()
         assert envs.closed
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_what_is_no_env_or_one_of_the_old_gym_api():
+    with pytest.raises(TypeError, match=r"needs env to be a gymnasium\.Env, got None"):
+        parallel([lambda: None])
+    old = partial(toy_with, 0, reset=lambda **_: 0, step=lambda _: (0, 0.0, False, {}))
+    with parallel([old]) as envs:
+        for call in envs.reset, partial(envs.step, [0]):
+            with pytest.raises(ValueError, match="old Gym API"):
+                call()

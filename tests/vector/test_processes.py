@@ -371,8 +371,10 @@ def test_too_few_file_descriptors_are_not_blamed_on_memory():
     import resource
 
     limits, outcomes = resource.getrlimit(resource.RLIMIT_NOFILE), set()
-    in_use = set(map(int, os.listdir("/dev/fd")))
-    for limit in [number for number in range(len(in_use) + 12) if number not in in_use][:12]:
+    for spare in range(14):
+        # Counted each time, because `multiprocessing` leaks some when it fails.
+        in_use = set(map(int, os.listdir("/dev/fd")))
+        limit = [number for number in range(len(in_use) + 14) if number not in in_use][spare]
         resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limits[1]))
         try:
             with parallel(TOYS):

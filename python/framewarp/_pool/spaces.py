@@ -40,6 +40,10 @@ def nest(space: Any, values: dict[Path, Any], path: Path = ()) -> Any:
     return tuple(nest(part, values, (*path, at)) for at, part in enumerate(space.spaces))
 
 
+def name_leaf(path: Path) -> str:
+    return "observation" + "".join(f"[{key!r}]" for key in path)
+
+
 def pick(observation: Any, path: Path) -> Any:
     for key in path:
         observation = observation[key]

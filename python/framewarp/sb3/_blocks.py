@@ -9,11 +9,13 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import NDArray
 
+from framewarp._gymnasium import started, stepped
 from framewarp._pool.block import Block
 from framewarp._pool.copying import detached
 from framewarp._pool.failure import Failure
-from framewarp._pool.spaces import pick
+from framewarp._pool.spaces import Path, name_leaf, pick
 
 _Env = gym.Env[Any, Any]
 
@@ -35,7 +37,7 @@ class VecBlock(Block):
 
     def reset(self, seeds: list[int | None], options: list[dict[str, Any]]) -> list[Any]:
         def reset_one(index: int, env: _Env, seed: int | None, own: dict[str, Any]) -> Any:
-            observation, info = env.reset(seed=seed, **({"options": own} if own else {}))
+            observation, info = started(env.reset(seed=seed, **({"options": own} if own else {})))
             return info, self._store(index, observation, 0.0, False)
 
         return self._each(reset_one, seeds, options)
@@ -44,7 +46,7 @@ class VecBlock(Block):
         results: list[Any] = []
         try:
             for index, env, action in zip(self.indices, self.envs, actions, strict=False):
-                observation, reward, terminated, truncated, info = env.step(action)
+                observation, reward, terminated, truncated, info = stepped(env.step(action))
                 info["TimeLimit.truncated"] = truncated and not terminated
                 done, reset_info = terminated or truncated, None
                 if done:
@@ -112,23 +114,44 @@ class CastingBlock(VecBlock):
 
     def _store(self, index: int, observation: Any, reward: Any, done: Any) -> None:
         for path, batch in self.destination.items():
-            batch[index] = pick(observation, path)
+            leaf = pick(observation, path)
+            if not _is_row(leaf, batch):
+                _check_fit(leaf, batch, path)
+            batch[index] = leaf
         self.buffers.rewards[index], self.buffers.terminations[index] = reward, done
 
 
 class VerbatimBlock(VecBlock):
-    """As `SubprocVecEnv`, which stacks results as they come, whatever the space says."""
+    """As `SubprocVecEnv`, which stacks results in the dtypes that they come in."""
 
     def _store(self, index: int, observation: Any, reward: Any, done: Any) -> Any:
         """The reward, the done, and the leaves by path that are not what their space says."""
         misfits = {path: pick(observation, path) for path in self.buffers.layout.irregular}
         for path, batch in self.destination.items():
             leaf = pick(observation, path)
-            if type(leaf) is np.ndarray and (leaf.shape, leaf.dtype) == (
-                batch.shape[1:],
-                batch.dtype,
-            ):
+            if _is_row(leaf, batch):
                 batch[index] = leaf
             else:
+                _check_fit(leaf, batch, path)
                 misfits[path] = leaf
         return reward, done, misfits
+
+
+def _is_row(leaf: Any, batch: NDArray[Any]) -> bool:
+    return type(leaf) is np.ndarray and leaf.dtype == batch.dtype and leaf.shape == batch.shape[1:]
+
+
+def _check_fit(leaf: Any, batch: NDArray[Any], path: Path) -> None:
+    """Refuse what upstream would spoil in silence. Its users' harmless misfits pass."""
+    if batch.dtype.kind not in "biuf":  # A custom space.
+        return
+    came, shape = np.asarray(leaf), batch.shape[1:]
+    if came.squeeze().shape != tuple(length for length in shape if length != 1):
+        raise ValueError(f"{name_leaf(path)} has shape {came.shape}, but its space has {shape}")
+    if not np.can_cast(came.dtype, batch.dtype, "same_kind"):
+        with np.errstate(invalid="ignore"):
+            if not np.array_equal(came.astype(batch.dtype), came):
+                raise TypeError(
+                    f"{name_leaf(path)} has dtype {came.dtype}, with values that the "
+                    f"{batch.dtype} of its space cannot hold"
+                )

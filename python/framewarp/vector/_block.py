@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from gymnasium import Env
+from gymnasium import Env, Space
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode
 
+from framewarp._gymnasium import require_env, started, stepped
 from framewarp._pool.block import Block
 from framewarp._pool.buffers import Buffers
 from framewarp._pool.copying import detached
 from framewarp._pool.failure import Failure
-from framewarp._pool.spaces import pick
+from framewarp._pool.spaces import name_leaf, pick
 
 #: What of an env's step does not fit the buffers: its info and its irregular observation leaves.
 Remainder: TypeAlias = tuple[dict[str, Any], Sequence[Any]]
@@ -42,7 +43,7 @@ class GymnasiumBlock(Block):
     ) -> list[Remainder]:
         def reset_one(index: int, env: Env[Any, Any], seed: int | None, wanted: bool) -> Remainder:
             if wanted:
-                observation, info = env.reset(seed=seed, options=detached(options))
+                observation, info = started(env.reset(seed=seed, options=detached(options)))
                 self.buffers.terminations[index] = self.buffers.truncations[index] = False
             else:
                 observation, info = self._latest[index], {}
@@ -64,7 +65,7 @@ class GymnasiumBlock(Block):
                     observation, info = env.reset()
                     rewards[index], terminations[index], truncations[index] = 0.0, False, False
                 else:
-                    observation, rewards[index], ended, cut, info = env.step(action)
+                    observation, rewards[index], ended, cut, info = stepped(env.step(action))
                     terminations[index], truncations[index] = ended, cut
                     if self._resets_same_step and (ended or cut):
                         # Copied first, because the reset may reuse the env's arrays and dicts.
@@ -97,6 +98,11 @@ class GymnasiumBlock(Block):
 
         return self._each(set_one, values)
 
+    def _adopt(self, env: Env[Any, Any]) -> Env[Any, Any]:
+        # As in `SyncVectorEnv`, anything with Gymnasium's spaces may pass for an env.
+        has_spaces = isinstance(getattr(env, "observation_space", None), Space)
+        return env if has_spaces else require_env(env, "ParallelVectorEnv")
+
     def _store(self, index: int, observation: Any) -> Sequence[Any]:
         """Write the regular leaves and return the others."""
         self._latest[index] = observation
@@ -104,12 +110,13 @@ class GymnasiumBlock(Block):
             leaf = np.asarray(pick(observation, path) if path else observation)
             row = batch[index, ...]
             if leaf.shape != row.shape:
-                keys = "".join(f"[{key!r}]" for key in path)
                 raise ValueError(
-                    f"observation{keys} has shape {leaf.shape}, but its space has {row.shape}"
+                    f"{name_leaf(path)} has shape {leaf.shape}, but its space has {row.shape}"
                 )
-            row[...] = (
-                leaf if leaf.dtype is row.dtype else leaf.astype(row.dtype, casting="same_kind")
-            )
+            if leaf.dtype is not row.dtype and not np.can_cast(leaf.dtype, row.dtype, "same_kind"):
+                raise TypeError(
+                    f"{name_leaf(path)} has dtype {leaf.dtype}, but its space has {row.dtype}"
+                )
+            row[...] = leaf
         irregular = self.buffers.layout.irregular
         return irregular and [detached(pick(observation, path)) for path in irregular]
