@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::png::{self, PngError, Size};
 use crate::error::{Error, Result};
-use crate::frame::{Array, ArrayMut, Axis, Dtype, Layout};
+use crate::frame::{Array, ArrayMut, Dtype, Layout};
 use crate::pipeline::{Call, Settings, Step};
 
 pub enum Fault<'a> {
@@ -36,8 +36,7 @@ impl<'a> ScreenWarp<'a> {
 
     /// Shows `look` a call on a blank screen. It tells what `run` will give, and what it needs.
     pub fn with_model<T>(&self, look: impl FnOnce(&Call) -> T) -> Result<T> {
-        let axes = [self.size.0, self.size.1, 3].map(|len| Axis { len, stride: 0 });
-        let blanks = vec![Array::strided(&[0], 0, &axes, Dtype::U8); self.inputs];
+        let blanks = vec![Array::blank(&[self.size.0, self.size.1, 3], Dtype::U8); self.inputs];
         Ok(look(&Call::new(self.steps, &blanks, Some(Layout::Hwc))?))
     }
 

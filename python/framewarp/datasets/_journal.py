@@ -18,7 +18,7 @@ from framewarp.datasets._recordings import Recordings
 from framewarp.datasets._trajectory import Trajectory
 from framewarp.datasets._writing import write_whole
 
-#: Begins a mark of the screens' bytes. Version 0.1.0 marked their sizes and times.
+#: Begins a mark of the screens' bytes. Older journals mark their sizes and times.
 _OF_BYTES = "bytes:"
 
 
@@ -77,7 +77,7 @@ class Marks:
         return 0
 
     def _of_times(self) -> Iterator[str]:
-        """The marks as version 0.1.0 made them. Users' journals hold these: never change them."""
+        """The marks of sizes and times. Users' older journals hold these: never change them."""
         digest = hashlib.sha256(self._header)
         yield digest.hexdigest()
         for trajectory, numbers in zip(self._trajectories, self._located, strict=True):

@@ -77,7 +77,7 @@ class Prepared:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         pipeline, table = _read_manifest(self._folder)
-        # The pickles of version 0.1.0 hold no pipeline.
+        # Older pickles hold no pipeline.
         if table != self._table or pipeline != state.get("_pipeline", pipeline):
             raise ValueError(
                 f"{self._folder} was prepared anew, with other trajectories or another pipeline, "
