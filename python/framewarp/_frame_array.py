@@ -126,26 +126,31 @@ class FrameArray:
         return out
 
     def __setitem__(self, index: Any, value: ArrayLike) -> None:
-        places = places_of(index, self._batch, len(self._frame))
-        pixels, shape = _as_bytes(value), places.shape + self._frame
-        if pixels.shape == shape:
-            sources = np.arange(places.size, dtype=np.intp)
-        else:
-            pixels, sources = _broadcast(pixels, places.shape, self._frame)
-        interleaved = self._layout == "HWC"
-        if not pixels.flags.c_contiguous and self._layout != "HW":
-            # A view with its channels moved, as VecTransposeImage gives, is taken as it lies.
-            moved = (
-                pixels.swapaxes(-1, -2).swapaxes(-2, -3)
-                if interleaved
-                else pixels.swapaxes(-3, -2).swapaxes(-2, -1)
-            )
-            if moved.flags.c_contiguous:
-                pixels, interleaved = moved, not interleaved
-        row = math.prod(self._batch[1:])
+        pixels, batch = _as_bytes(value), self._batch
+        row = math.prod(batch[1:])
+        is_row = type(index) is int and batch and 0 <= index < batch[0]
+        if is_row and pixels.shape == batch[1:] + self._frame:
+            self._planes.write_row(index, row, self._channels, *self._as_it_lies(pixels))
+            return
+        places = places_of(index, batch, len(self._frame))
+        pixels, sources = _broadcast(pixels, places.shape, self._frame)
         self._planes.write(
-            places.tobytes(), sources.tobytes(), row, self._channels, interleaved, pixels
+            places.tobytes(), sources.tobytes(), row, self._channels, *self._as_it_lies(pixels)
         )
+
+    def _as_it_lies(self, pixels: NDArray[np.uint8]) -> tuple[bool, NDArray[np.uint8]]:
+        """Whether the channels come last in a view of `pixels` that needs no copy, and that view.
+
+        `VecTransposeImage` moves the channels' axis, and leaves the bytes where they were.
+        """
+        interleaved = self._layout == "HWC"
+        if pixels.flags.c_contiguous or self._layout == "HW":
+            return interleaved, pixels
+        if interleaved:
+            moved = pixels.swapaxes(-1, -2).swapaxes(-2, -3)
+        else:
+            moved = pixels.swapaxes(-3, -2).swapaxes(-2, -1)
+        return (not interleaved, moved) if moved.flags.c_contiguous else (interleaved, pixels)
 
     def __copy__(self) -> "FrameArray":
         return copy.deepcopy(self)

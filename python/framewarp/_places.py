@@ -1,5 +1,6 @@
-"""Which frames a NumPy index picks, worked out in time that follows the result and not the array."""
+"""Which frames a NumPy index picks, in time that follows the result and not the array."""
 
+import contextlib
 import math
 import operator
 from typing import Any
@@ -13,7 +14,7 @@ Places = NDArray[np.intp]
 def places_of(index: Any, batch: tuple[int, ...], frame_axes: int) -> Places:
     """As `np.arange(math.prod(batch)).reshape(batch)[index]`, where a frame's axes follow."""
     parts = index if isinstance(index, tuple) else (index,)
-    # A buffer's two usual indices come first: a row to write, and arrays of samples to read.
+    # A buffer's two usual indices come first: a row, and arrays of samples.
     if type(index) is int and batch and 0 <= index < batch[0]:
         row = math.prod(batch[1:])
         return np.arange(index * row, (index + 1) * row, dtype=np.intp).reshape(batch[1:])
@@ -39,10 +40,8 @@ def _parse(part: Any) -> Any:
     if part is None or part is ... or isinstance(part, slice):
         return part
     if not isinstance(part, bool | np.bool_) and not hasattr(part, "__len__"):
-        try:
+        with contextlib.suppress(TypeError):  # It is then refused below, by its dtype.
             part = operator.index(part)
-        except TypeError:
-            pass  # It is refused below, by its dtype.
     array = np.asarray(part)
     if array.size == 0 and not isinstance(part, np.ndarray):
         return array.astype(np.intp)

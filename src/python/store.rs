@@ -5,7 +5,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
+use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
@@ -101,9 +101,7 @@ impl PlaneArray {
         out: &Object,
     ) -> PyResult<()> {
         let (py, out) = (out.py(), array::output(out)?);
-        if !out.dtype().is_equiv_to(&numpy::dtype::<u8>(py)) {
-            refuse!(Type, "out has dtype {}, but the result is uint8", out.dtype());
-        }
+        array::check_writable(&out, Dtype::U8)?;
         if out.shape() != shape {
             let (given, wanted) = (tuple(out.shape()), tuple(&shape));
             refuse!(Value, "out has shape {given}, but the result has shape {wanted}");
@@ -128,10 +126,36 @@ impl PlaneArray {
         pixels: &NdArray,
     ) -> PyResult<()> {
         let (places, sources) = (numbers(places)?, numbers(sources)?);
-        let (pool, key, frames) = (self.pool.get(), self.key, Frames { channels, interleaved });
-        Ok(array::with_bytes("value", pixels, |pixels| {
-            pool.lock().write(key, frames, row, (&places, &sources), pixels)
-        })??)
+        self.put((&places, &sources), row, Frames { channels, interleaved }, pixels)
+    }
+
+    /// As `write`, for all `len` places of one row. This is how a buffer adds a step.
+    fn write_row(
+        &self,
+        row: usize,
+        len: usize,
+        channels: usize,
+        interleaved: bool,
+        pixels: &NdArray,
+    ) -> PyResult<()> {
+        let (mut places, mut sources) = (room_for(len)?, room_for(len)?);
+        places.extend((0..len).map(|i| row.saturating_mul(len).saturating_add(i)));
+        sources.extend(0..len);
+        self.put((&places, &sources), len, Frames { channels, interleaved }, pixels)
+    }
+}
+
+impl PlaneArray {
+    fn put(
+        &self,
+        moves: (&[usize], &[usize]),
+        row: usize,
+        frames: Frames,
+        pixels: &NdArray,
+    ) -> PyResult<()> {
+        let (pool, key) = (self.pool.get(), self.key);
+        let write = |pixels: &[u8]| pool.lock().write(key, frames, row, moves, pixels);
+        Ok(array::with_bytes("value", pixels, write)??)
     }
 }
 

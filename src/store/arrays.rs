@@ -146,7 +146,7 @@ impl Store {
                         pool.find(hash, plane).map(Ok).unwrap_or_else(|| {
                             let neighbours = array.neighbours(slot, channels, row);
                             let form = packer.pack(pool, plane, hash, &neighbours);
-                            pool.insert(hash, form)
+                            pool.insert(hash, plane, form)
                         })?
                     }
                 };
@@ -181,12 +181,13 @@ impl Store {
 }
 
 impl Slots {
-    /// The planes that a new one at `slot` may resemble: the one before it in a gray stack, or in
-    /// one of colour, and the one a row earlier, going round as a ring does.
+    /// The planes that a new one at `slot` may resemble: the one before it; the same colour in the
+    /// frame before, or the gray frame before last, as sprites flicker; and the one a row earlier,
+    /// going round as a ring does.
     fn neighbours(&self, slot: usize, channels: usize, row: usize) -> [Id; 3] {
         let len = self.ids.len();
         let back = |slots: usize| self.ids[(slot + len - slots % len) % len];
-        let same_colour = if channels.is_multiple_of(3) { 3 } else { 1 };
-        [back(1), back(same_colour), back(row.wrapping_mul(channels))]
+        let period = if channels.is_multiple_of(3) { 3 } else { 2 };
+        [back(1), back(period), back(row.wrapping_mul(channels))]
     }
 }

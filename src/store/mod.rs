@@ -6,6 +6,7 @@ mod memory;
 mod packer;
 mod patch;
 mod planes;
+mod recent;
 mod saved;
 
 pub use arrays::{Frames, Key, Store};

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::simd::Backend;
 
 /// The most patches that a read follows. A chain also stops at the bytes of one plane.
-const LONGEST_CHAIN: usize = 16;
+const LONGEST_CHAIN: usize = 12;
 
 pub struct Packer {
     backend: Backend,
@@ -55,10 +55,10 @@ impl Packer {
         let slack = if must_cut { len } else { 0 };
         if key != near && self.is_nearer(planes.show(key), pixels, slack) {
             near = key;
-            // A key that has drifted costs extra at each cut. Renewing it with the odds of that
-            // cost to its own spends as much on new keys as on old ones, and keeps no count.
+            // A key that has drifted costs extra at each cut. Renewing it with odds that follow
+            // that cost balances what is spent on new keys and on old ones, and keeps no count.
             let drift = self.best.count.saturating_sub(2 * step);
-            if (hash as usize) % len < drift {
+            if (hash as usize) % len < 2 * drift {
                 return Form::Whole(pixels);
             }
         }

@@ -14,10 +14,10 @@ const LONGEST_SKIP: usize = 4095;
 const WINDOW_BITS: usize = 56;
 
 /// For each length less one, a mask of that many bytes.
-static MASKS: [[u8; LONGEST_RUN]; LONGEST_RUN] = {
-    let (mut masks, mut i) = ([[0; LONGEST_RUN]; LONGEST_RUN], 0);
+static MASKS: [u128; LONGEST_RUN] = {
+    let (mut masks, mut i) = ([0; LONGEST_RUN], 0);
     while i < LONGEST_RUN {
-        masks[i] = (u128::MAX >> (8 * (LONGEST_RUN - 1 - i))).to_le_bytes();
+        masks[i] = u128::MAX >> (8 * (LONGEST_RUN - 1 - i));
         i += 1;
     }
     masks
@@ -52,13 +52,12 @@ impl Patch<'_> {
         let (mut to, mut from) = (0, 0);
         for (skip, len) in self.spans() {
             to += skip;
-            // Blending a whole vector costs less than a branch on the length.
-            match (plane.get_mut(to..to + LONGEST_RUN), self.bytes.get(from..from + LONGEST_RUN)) {
-                (Some(old), Some(new)) => {
-                    let mask = &MASKS[len - 1];
-                    let blend: [u8; LONGEST_RUN] =
-                        std::array::from_fn(|i| old[i] & !mask[i] | new[i] & mask[i]);
-                    old.copy_from_slice(&blend);
+            // Blending 16 bytes costs less than a branch on the length. As integers, since the
+            // compiler takes an array apart byte by byte.
+            match (plane[to..].first_chunk_mut(), self.bytes[from..].first_chunk()) {
+                (Some(out), Some(&new)) => {
+                    let (old, new) = (u128::from_le_bytes(*out), u128::from_le_bytes(new));
+                    *out = (old ^ (old ^ new) & MASKS[len - 1]).to_le_bytes();
                 }
                 _ => plane[to..to + len].copy_from_slice(&self.bytes[from..from + len]),
             }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::memory;
 use super::patch::Patch;
+use super::recent::Recent;
 use crate::error::{Result, refuse};
 
 pub type Id = u32;
@@ -15,7 +16,7 @@ pub type Id = u32;
 pub const ZEROS: Id = 0;
 /// The most patches that may lie between a plane and a whole one.
 pub const MAX_DEPTH: usize = 32;
-const NONE: Id = Id::MAX;
+pub const NONE: Id = Id::MAX;
 /// A count of users that has stopped counting: such a plane is never freed.
 const FOR_EVER: u32 = u32::MAX;
 /// About what the allocator adds to each block.
@@ -40,29 +41,35 @@ struct Entry {
     hash: u32,
 }
 
+impl Entry {
+    fn form(&self) -> Form<'_> {
+        match self.base {
+            NONE => Form::Whole(&self.bytes),
+            base => Form::Patched(base, Patch { bytes: &self.bytes, runs: self.runs as usize }),
+        }
+    }
+}
+
 pub struct Planes {
     entries: Vec<Entry>,
     vacant: Id,
     /// The latest plane with each hash.
     by_hash: HashTable<Id>,
     held: usize,
-    /// The plane that was last looked at. The next is often one patch away.
-    shown: Id,
-    pixels: Vec<u8>,
+    recent: Recent,
 }
 
 impl Planes {
     pub fn new(len: usize, hash: impl Fn(&[u8]) -> u32) -> Result<Self> {
-        let pixels = memory::zeros(len)?;
-        let bytes = memory::zeros(len)?.into_boxed_slice();
-        let zeros = Entry { bytes, base: NONE, runs: 0, users: FOR_EVER, hash: hash(&pixels) };
+        let (bytes, recent) = (memory::zeros(len)?.into_boxed_slice(), Recent::new(len)?);
+        let zeros = Entry { hash: hash(&bytes), bytes, base: NONE, runs: 0, users: FOR_EVER };
         let mut by_hash = HashTable::new();
         by_hash.insert_unique(spread(zeros.hash), ZEROS, |_| spread(zeros.hash));
-        Ok(Self { entries: vec![zeros], vacant: NONE, by_hash, held: len, shown: ZEROS, pixels })
+        Ok(Self { entries: vec![zeros], vacant: NONE, by_hash, held: len, recent })
     }
 
     pub fn plane_len(&self) -> usize {
-        self.pixels.len()
+        self.bytes(ZEROS).len()
     }
 
     /// One more than the highest id so far.
@@ -76,15 +83,11 @@ impl Planes {
 
     pub fn memory(&self) -> usize {
         let entries = self.entries.capacity() * size_of::<Entry>();
-        self.held + entries + self.by_hash.allocation_size() + self.pixels.len()
+        self.held + entries + self.by_hash.allocation_size() + self.recent.memory()
     }
 
     pub fn form(&self, id: Id) -> Form<'_> {
-        let Entry { ref bytes, base, runs, .. } = self.entries[id as usize];
-        match base {
-            NONE => Form::Whole(bytes),
-            _ => Form::Patched(base, Patch { bytes, runs: runs as usize }),
-        }
+        self.entries[id as usize].form()
     }
 
     /// What is held for a plane: its pixels, or its patch.
@@ -105,7 +108,7 @@ impl Planes {
     }
 
     /// Adds a plane that has no user yet.
-    pub fn insert(&mut self, hash: u32, form: Form) -> Result<Id> {
+    pub fn insert(&mut self, hash: u32, pixels: &[u8], form: Form) -> Result<Id> {
         let (base, runs, bytes) = match form {
             Form::Whole(bytes) => (NONE, 0, bytes),
             Form::Patched(base, patch) => (base, patch.runs as u32, patch.bytes),
@@ -125,6 +128,7 @@ impl Planes {
         };
         if base != NONE {
             self.retain(base);
+            self.recent.claim(id, None).copy_from_slice(pixels);
         }
         let hash_of = |&id: &Id| self.entries[id as usize].hash;
         let same = |other: &Id| hash_of(other) == hash;
@@ -162,9 +166,7 @@ impl Planes {
             if let Ok(found) = self.by_hash.find_entry(spread(entry.hash), |&other| other == id) {
                 found.remove();
             }
-            if self.shown == id {
-                self.shown = NONE;
-            }
+            self.recent.forget(id);
             self.held -= std::mem::take(&mut entry.bytes).len() + BLOCK_OVERHEAD;
             let base = std::mem::replace(&mut entry.base, self.vacant);
             (self.vacant, id) = (id, base);
@@ -176,14 +178,17 @@ impl Planes {
         if self.entries[id as usize].base == NONE {
             return self.bytes(id);
         }
-        let mut pixels = std::mem::take(&mut self.pixels);
-        let (start, route) = self.route(id, |id| id == self.shown);
-        if start != self.shown {
-            pixels.copy_from_slice(self.bytes(start));
+        if let Some(place) = self.recent.place(id) {
+            return self.recent.at(place);
         }
-        route.apply(&mut pixels);
-        (self.shown, self.pixels) = (id, pixels);
-        &self.pixels
+        let (start, route) = Route::to(id, &self.entries, |id| self.recent.place(id).is_some());
+        let at_hand = self.recent.place(start);
+        let pixels = self.recent.claim(id, at_hand);
+        if at_hand.is_none() {
+            pixels.copy_from_slice(&self.entries[start as usize].bytes);
+        }
+        route.apply(pixels);
+        pixels
     }
 
     /// Writes the planes one after another. Each starts from an earlier one where it can.
@@ -192,7 +197,7 @@ impl Planes {
         for (k, &id) in ids.iter().enumerate() {
             let (done, rest) = out.split_at_mut(k * len);
             let place = |id| (k.saturating_sub(LOOK_BACK)..k).find(|&j| ids[j] == id);
-            let (start, route) = self.route(id, |id| place(id).is_some());
+            let (start, route) = Route::to(id, &self.entries, |id| place(id).is_some());
             rest[..len].copy_from_slice(match place(start) {
                 Some(j) => &done[j * len..][..len],
                 None => self.bytes(start),
@@ -200,25 +205,25 @@ impl Planes {
             route.apply(&mut rest[..len]);
         }
     }
+}
 
+/// Patches, the last to be applied first.
+struct Route<'a>(SmallVec<[Patch<'a>; MAX_DEPTH]>);
+
+impl<'a> Route<'a> {
     /// The nearest plane in a lineage that is whole or `at_hand`, and the way on from there.
     #[inline(always)]
-    fn route(&self, mut id: Id, at_hand: impl Fn(Id) -> bool) -> (Id, Route<'_>) {
+    fn to(mut id: Id, entries: &'a [Entry], at_hand: impl Fn(Id) -> bool) -> (Id, Self) {
         let mut route = Route(SmallVec::new());
         while !at_hand(id)
-            && let Form::Patched(base, patch) = self.form(id)
+            && let Form::Patched(base, patch) = entries[id as usize].form()
         {
             route.0.push(patch);
             id = base;
         }
         (id, route)
     }
-}
 
-/// Patches, the last to be applied first.
-struct Route<'a>(SmallVec<[Patch<'a>; MAX_DEPTH]>);
-
-impl Route<'_> {
     #[inline(always)]
     fn apply(self, plane: &mut [u8]) {
         self.0.iter().rev().for_each(|patch| patch.apply(plane));

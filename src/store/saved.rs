@@ -106,7 +106,7 @@ impl Store {
         let bytes = reader.take(len)?;
         if base == WHOLE {
             require(len == pixels.len() && runs == 0, "a plane has the wrong size")?;
-            return self.planes.insert((self.hash)(bytes), Form::Whole(bytes)).map(drop);
+            return self.planes.insert((self.hash)(bytes), bytes, Form::Whole(bytes)).map(drop);
         }
         let patch = Patch { bytes, runs };
         require((base as usize) < self.planes.id_limit(), "a patch comes before its base")?;
@@ -114,7 +114,7 @@ impl Store {
         require(patch.fits(pixels.len()), "a patch does not fit its plane")?;
         pixels.copy_from_slice(self.planes.show(base));
         patch.apply(pixels);
-        self.planes.insert((self.hash)(pixels), Form::Patched(base, patch)).map(drop)
+        self.planes.insert((self.hash)(pixels), pixels, Form::Patched(base, patch)).map(drop)
     }
 
     fn load_array(&mut self, reader: &mut Reader) -> Result<()> {

@@ -84,7 +84,7 @@ def test_get_fills_out(frames, step):
         (np.zeros(SHAPE[1:], np.float32), TypeError, "out has dtype float32"),
         (np.zeros(SHAPE, np.uint8), ValueError, r"out has shape \(5, 2, 4, 6, 7\)"),
         (np.broadcast_to(np.uint8(0), SHAPE[1:]), ValueError, "read-only"),
-        (np.frombuffer(bytes(336), np.uint8).reshape(SHAPE[1:]), ValueError, "writable"),
+        (np.frombuffer(bytes(336), np.uint8).reshape(SHAPE[1:]), ValueError, "read-only"),
         ([], TypeError, "out must be a NumPy array"),
     ],
 )

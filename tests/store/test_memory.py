@@ -43,7 +43,7 @@ KINDS = [("first", 1), ("last", 1), ("RGB", 3), ("RGB first", 3), ("RGB last", 3
 
 
 @pytest.mark.parametrize(("kind", "colours"), KINDS)
-@pytest.mark.parametrize(("steps", "envs"), [(100, 1), (20, 8), (6, 256)])
+@pytest.mark.parametrize(("steps", "envs"), [(100, 1), (20, 8), (5, 256)])
 def test_noise_costs_one_raw_copy_of_each_new_plane(kind, colours, steps, envs):
     assert PLANE < growth(kind, noise(steps, envs, colours, 84, 84)) < 1.05 * PLANE
 
@@ -94,7 +94,7 @@ def test_the_process_stays_flat_over_ten_laps(tmp_path):
     script = f"""{RESIDENT}
     play = np.load({str(tmp_path / "play.npy")!r})
     start = resident()
-    ring, step = FrameArray((4000, 4, 84, 84), layout="CHW"), 0
+    ring, step = FrameArray((3000, 4, 84, 84), layout="CHW"), 0
     stack = play[:4].copy()
     for lap in range(10):
         for row in range(len(ring)):

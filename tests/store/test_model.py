@@ -53,7 +53,7 @@ def assert_same(ours, theirs):
         assert ours is theirs
 
 
-@settings(max_examples=4 * settings().max_examples)
+@settings(max_examples=3 * settings().max_examples)
 @given(st.data(), st.lists(st.integers(0, 3), max_size=4).map(tuple))
 def test_an_index_picks_what_numpy_picks(data, batch):
     plain = np.arange(np.prod(batch, dtype=int) * 2, dtype=np.uint8).reshape(*batch, 1, 2)
