@@ -19,14 +19,14 @@ import torch
 from matplotlib.figure import Figure
 from torch import nn
 
-from framewarp import presets
+from framewarp import FrameArray, presets
 from framewarp.exploration import LinearExploration
 from framewarp.wrappers import FrameStackObservation, MaxAndSkipObservation, PipelineObservation
 
 STACK = 4
 BATCH = 32
 DISCOUNT = 0.99
-MEMORY = 100_000
+MEMORY = 1_000_000
 LEARN_EVERY = 4
 COPY_TARGET_EVERY = 1_000
 
@@ -58,13 +58,33 @@ class QNetwork(nn.Module):
         return values
 
 
-def td_loss(network: QNetwork, target: QNetwork, batch: list[tuple[Any, ...]]) -> torch.Tensor:
-    frames, actions, rewards, terminated = (
-        torch.from_numpy(np.array(column)) for column in zip(*batch, strict=True)
-    )
+class Memory:
+    """The latest transitions. As NumPy arrays, their stacks would take 51 GB."""
+
+    def __init__(self, stack_shape: tuple[int, ...]):
+        self.stacks = FrameArray((MEMORY, *stack_shape), layout="HWC")
+        self.next_stacks = FrameArray(self.stacks.shape, layout="HWC", share=self.stacks)
+        self.actions = np.zeros(MEMORY, np.int64)
+        self.rewards = np.zeros(MEMORY, np.float32)
+        self.terminated = np.zeros(MEMORY, bool)
+        self.columns = [self.stacks, self.actions, self.rewards, self.next_stacks, self.terminated]
+        self.count = 0
+
+    def add(self, *transition: Any) -> None:
+        for column, value in zip(self.columns, transition, strict=True):
+            column[self.count % MEMORY] = value
+        self.count += 1
+
+    def sample(self, rng: np.random.Generator) -> list[torch.Tensor]:
+        rows = rng.integers(min(self.count, MEMORY), size=BATCH)
+        return [torch.from_numpy(column[rows]) for column in self.columns]
+
+
+def td_loss(network: QNetwork, target: QNetwork, batch: list[torch.Tensor]) -> torch.Tensor:
+    stacks, actions, rewards, next_stacks, terminated = batch
     with torch.no_grad():
-        goals = rewards.float() + DISCOUNT * ~terminated * target(frames[:, 1:]).amax(1)
-    values = network(frames[:, :-1])[torch.arange(len(batch)), actions]
+        goals = rewards + DISCOUNT * ~terminated * target(next_stacks).amax(1)
+    values = network(stacks)[torch.arange(BATCH), actions]
     return nn.functional.smooth_l1_loss(values, goals)
 
 
@@ -77,25 +97,19 @@ def train(env: gym.Env[Any, Any], steps: int, warm_up: int, seed: int) -> Iterat
     target = copy.deepcopy(network)
     optimizer = torch.optim.Adam(network.parameters(), lr=1e-4)
     exploration = LinearExploration(env, 1.0, 0.02, steps / 10, seed=seed)
-    memory: list[tuple[Any, ...]] = []
 
     stack, _ = env.reset(seed=seed)
-    frames, score, loss = tuple(stack), 0.0, float("nan")
+    memory, score, loss = Memory(stack.shape), 0.0, float("nan")
     for step in range(1, steps + 1):
         exploration.update(max(0, step - warm_up))
         with torch.no_grad():
             action = exploration.get_action(int(network(torch.from_numpy(stack[None])).argmax()))
-        stack, reward, terminated, truncated, _ = env.step(action)
-        score += float(reward)
-
-        # Neighbouring transitions share their frames, so each costs one frame of memory.
-        frames = (*frames[-STACK:], stack[-1].copy())
-        slot = (step - 1) % MEMORY
-        memory[slot : slot + 1] = [(frames, action, reward, terminated)]
+        next_stack, reward, terminated, truncated, _ = env.step(action)
+        memory.add(stack, action, reward, next_stack, terminated)
+        stack, score = next_stack, score + float(reward)
 
         if step > warm_up and step % LEARN_EVERY == 0:
-            batch = [memory[i] for i in rng.integers(len(memory), size=BATCH)]
-            error = td_loss(network, target, batch)
+            error = td_loss(network, target, memory.sample(rng))
             optimizer.zero_grad()
             torch.autograd.backward(error)
             optimizer.step()
@@ -106,7 +120,7 @@ def train(env: gym.Env[Any, Any], steps: int, warm_up: int, seed: int) -> Iterat
             log.info(f"{step=} {score=} epsilon={exploration.epsilon:.3f} {loss=:.5f}")
             yield score
             stack, _ = env.reset()
-            frames, score = tuple(stack), 0.0
+            score = 0.0
     log.info(f"finished {steps} steps, {loss=:.5f}")
 
 
