@@ -3,6 +3,7 @@
 //! The product is the Python package. What is public here serves its binding, the tests and the
 //! fuzzer, and may change. `docs/architecture.md` is the map.
 
+pub mod atari;
 pub mod datasets;
 mod error;
 mod frame;
@@ -12,7 +13,6 @@ mod pipeline;
 #[cfg(feature = "python")]
 mod python;
 mod resize;
-pub mod screens;
 mod simd;
 pub mod store;
 

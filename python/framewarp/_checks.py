@@ -1,6 +1,10 @@
-"""Checks of arguments that several packages share."""
+"""Checks of arguments and observations that several packages share."""
 
 from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 
 def whole_number(name: str, value: object, *, least: int, allow_bool: bool = False) -> int:
@@ -10,3 +14,15 @@ def whole_number(name: str, value: object, *, least: int, allow_bool: bool = Fal
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, got {value}")
     return int(value)
+
+
+def fit(value: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """`value` as an array of a space's shape and dtype. Only what NumPy calls same-kind is cast."""
+    array = np.asarray(value)
+    if array.shape != shape:
+        raise ValueError(f"an observation has shape {array.shape}, but its space declares {shape}")
+    if array.dtype == dtype:
+        return array
+    if not np.can_cast(array.dtype, dtype, "same_kind"):
+        raise TypeError(f"an observation has dtype {array.dtype}, but its space declares {dtype}")
+    return array.astype(dtype)

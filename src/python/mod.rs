@@ -3,13 +3,10 @@
 mod arguments;
 #[allow(dead_code)]
 mod array;
-mod assumptions;
+mod atari;
 mod datasets;
 mod mailbox;
 mod ops;
-mod repeater;
-mod screens;
-mod shortcut;
 mod stack;
 mod store;
 #[allow(dead_code)]
@@ -71,10 +68,7 @@ mod _native {
     #[pymodule_export]
     use super::{available_backends, backend, ops::pipeline::Pipeline};
     #[pymodule_export]
-    use super::{
-        repeater::Repeater, screens::Screens, shortcut::Shortcut, stack::push_frame,
-        stack::push_frames,
-    };
+    use super::{atari::Screens, stack::push_frames};
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {

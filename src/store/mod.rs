@@ -1,4 +1,4 @@
-//! Frames that are kept: replay memory.
+//! Frames that are kept: frame stacks and replay memory.
 
 mod arrays;
 mod channels;
@@ -8,6 +8,7 @@ mod patch;
 mod planes;
 mod recent;
 mod saved;
+pub mod stack;
 
 pub use arrays::{Frames, Key, Store};
 pub use memory::room_for;

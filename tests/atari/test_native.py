@@ -3,76 +3,55 @@
 import numpy as np
 import pytest
 
-from framewarp._native import Screens, push_frame
+from framewarp._native import Screens, push_frames
 
-
-def screens(indices=None, shape=(2, 2), colours=None):
-    indices = np.zeros((2, 4, 4), np.uint8) if indices is None else indices
-    colours = np.full((4, 4), 9, np.uint8) if colours is None else colours
-    return Screens(indices, shape, lambda _: None, lambda _: colours)
-
-
-def test_screens_give_nothing_until_both_are_kept():
-    both = screens()
-    both(0, None)
-    assert both.observe() is None
-    assert both.frame(1) is None
-    both(1, None)
-    assert both.observe().tolist() == [[9, 9], [9, 9]]
+SCREEN = np.zeros((8, 8), np.uint8)
 
 
 @pytest.mark.parametrize(
-    ("options", "slot", "error"),
+    ("call", "error"),
     [
-        ({"indices": np.zeros((3, 4, 4), np.uint8)}, 0, ValueError),
-        ({"indices": np.zeros((2, 0, 4), np.uint8)}, 0, ValueError),
-        ({"indices": np.zeros((2, 4, 4), np.int16)}, 0, TypeError),
-        ({"shape": (2, 2, 2)}, 0, ValueError),
-        ({"shape": (2, 10**6)}, 0, ValueError),
-        ({"colours": np.zeros((4, 5), np.uint8)}, 0, ValueError),
-        ({"colours": np.zeros((4, 4))}, 0, TypeError),
-        ({}, 2, ValueError),
+        (lambda _: Screens((8, 7), None), ValueError),
+        (lambda _: Screens((8, 0), None), ValueError),
+        (lambda _: Screens((8, 8, 2), None), ValueError),
+        (lambda _: Screens((8, 8), 2), ValueError),
+        (lambda screens: screens.paint(2, SCREEN), ValueError),
+        (lambda screens: screens.paint(0, SCREEN[1:]), ValueError),
+        (lambda screens: screens.paint(0, SCREEN.astype(np.int16)), TypeError),
+        (lambda screens: screens.learn(0, SCREEN, SCREEN[1:]), ValueError),
+        (lambda screens: screens.put(0, SCREEN.astype(float)), TypeError),
+        (lambda screens: screens.image(2), ValueError),
+        (lambda screens: screens.observe((2, 10**6), True), ValueError),
+        (lambda screens: screens.observe((2, 2, 3), True), ValueError),
     ],
 )
-def test_screens_refuse_bad_input(options, slot, error):
+def test_screens_refuse_bad_input(call, error):
     with pytest.raises(error):
-        screens(**options)(slot, None)
+        call(Screens((8, 8), None))
 
 
 @pytest.mark.parametrize("size", [1, 2, 4])
-@pytest.mark.parametrize("shape", [(), (0,), (5,), (84, 84)])
-def test_push_frame_turns_the_ring(size, shape):
+@pytest.mark.parametrize("run", [1, 2, 3, 4, 100])
+@pytest.mark.parametrize("count", [0, 1, 37])
+def test_push_frames_shifts_each_stack(size, run, count):
     rng = np.random.default_rng(0)
-    ring = rng.integers(0, 256, (size, *shape), np.uint8)
-    for slot in range(size):
-        frame = rng.integers(0, 256, (1, *shape), np.uint8)[0, ...]
-        expected = ring.copy()
-        expected[slot] = frame
-        assert np.array_equal(push_frame(ring, slot, frame), np.roll(expected, -1 - slot, 0))
-        assert np.array_equal(ring, expected)
+    stacks = rng.integers(0, 256, (count, size, run), np.uint8)
+    frames = rng.integers(0, 256, (count, 1, run), np.uint8)
+    expected = np.concatenate([stacks[:, 1:], frames], 1)
+    push_frames(stacks, frames, run)
+    assert np.array_equal(stacks, expected)
 
 
-def test_push_frame_takes_a_view_of_the_ring():
-    ring = np.arange(6, dtype=np.uint8).reshape(3, 2)
-    assert push_frame(ring, 0, ring.reshape(-1)[1:3]).tolist() == [[2, 3], [4, 5], [1, 2]]
+@pytest.mark.parametrize(("new", "run"), [(4, 2), (12, 2), (0, 2), (3, 2), (3, 0)])
+def test_push_frames_refuses_what_does_not_fit(new, run):
+    stacks = np.zeros(6, np.uint8)
+    with pytest.raises(ValueError, match="cannot take"):
+        push_frames(stacks, np.ones(new, np.uint8), run)
+    assert not stacks.any()
 
 
-@pytest.mark.parametrize(
-    ("slot", "frame"),
-    [
-        (3, np.ones(2, np.uint8)),
-        (0, np.ones(3, np.uint8)),
-        (0, np.ones(2)),
-        (0, np.ones(4, np.uint8)[::2]),
-        (0, [1, 1]),
-    ],
-)
-def test_push_frame_declines_what_does_not_fit(slot, frame):
-    ring = np.zeros((3, 2), np.uint8)
-    assert push_frame(ring, slot, frame) is None
-    assert not ring.any()
-
-
-def test_push_frame_refuses_a_read_only_ring():
+def test_push_frames_refuses_read_only_and_overlapping_arrays():
     with pytest.raises(ValueError, match="writable"):
-        push_frame(np.frombuffer(b"abc", np.uint8), 0, np.array(1, np.uint8))
+        push_frames(np.frombuffer(b"abc", np.uint8), np.ones(1, np.uint8), 1)
+    with pytest.raises(ValueError, match="overlaps"):
+        push_frames(SCREEN, SCREEN[0], 8)

@@ -1,5 +1,6 @@
 """DeepMind Lab as a Gymnasium env, and the observation of its Harlow task."""
 
+from framewarp import _gymnasium as _gymnasium
 from framewarp._public import publish
 from framewarp.lab._env import LabEnv
 from framewarp.lab._harlow import HarlowEncoder, HarlowObservation

@@ -7,6 +7,8 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike, NDArray
 
+from framewarp._checks import whole_number
+
 _SCREEN = "RGB_INTERLEAVED"
 _SEED_LIMIT = 2**31  # Lab keeps its seed in a C int.
 
@@ -19,10 +21,7 @@ class LabEnv(gym.Env[NDArray[np.uint8], ArrayLike]):
     """
 
     def __init__(self, lab: Any, *, max_steps: int = 3600):
-        if not np.issubdtype(type(max_steps), np.integer):
-            raise TypeError(f"max_steps must be an integer, got {max_steps!r}")
-        if max_steps < 1:
-            raise ValueError(f"max_steps must be at least 1, got {max_steps}")
+        whole_number("max_steps", max_steps, least=1)
         if not hasattr(lab, "observation_spec"):
             raise TypeError(f"lab must be a deepmind_lab.Lab, got {lab!r}")
         shapes = {spec["name"]: spec["shape"] for spec in lab.observation_spec()}

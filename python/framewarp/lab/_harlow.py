@@ -10,6 +10,7 @@ from gymnasium.spaces import Box
 from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import ArrayLike, NDArray
 
+from framewarp._checks import whole_number
 from framewarp.wrappers._spaces import require_box
 
 # The weights 0.2125, 0.7154 and 0.0721 as integers, so that equal brightness compares equal.
@@ -33,10 +34,7 @@ class HarlowEncoder:
     """
 
     def __init__(self, num_objects: int = 2, *, margins: tuple[int, int] = (30, 18)):
-        if not np.issubdtype(type(num_objects), np.integer):
-            raise TypeError(f"num_objects must be an integer, got {num_objects!r}")
-        if num_objects < 1:
-            raise ValueError(f"num_objects must be at least 1, got {num_objects}")
+        whole_number("num_objects", num_objects, least=1)
         sizes = np.asarray(margins)
         if sizes.shape != (2,) or sizes.dtype.kind not in "iu":
             raise TypeError(f"margins must be two integers, (rows, columns), got {margins!r}")

@@ -1,5 +1,6 @@
 """Stable-Baselines3's Atari wrappers, with the same arguments and results, without importing it."""
 
+from framewarp import _gymnasium as _gymnasium
 from framewarp._public import publish
 from framewarp.sb3._atari_wrapper import AtariWrapper
 from framewarp.sb3._episodes import (

@@ -10,6 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import RecordConstructorArgs
 
 from framewarp import _ale
+from framewarp._gymnasium import require_env
 from framewarp.sb3._episodes import (
     ClipRewardEnv,
     EpisodicLifeEnv,
@@ -57,7 +58,7 @@ class AtariWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             clip_reward=clip_reward,
             action_repeat_probability=action_repeat_probability,
         )
-        self._given_env = env
+        self._given_env = require_env(env, "AtariWrapper")
         if action_repeat_probability > 0:
             env = StickyActionEnv(env, action_repeat_probability)
         if noop_max > 0:

@@ -8,10 +8,12 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.utils import RecordConstructorArgs
-from numpy.typing import NDArray
 
+from framewarp._gymnasium import require_env
 from framewarp._native import Pipeline
+from framewarp.wrappers._fitted import FittedObservation
 from framewarp.wrappers._max_and_skip import MaxAndSkip
+from framewarp.wrappers._setting import Setting
 
 
 class MaxAndSkipEnv(MaxAndSkip, RecordConstructorArgs):
@@ -22,19 +24,22 @@ class MaxAndSkipEnv(MaxAndSkip, RecordConstructorArgs):
 
     def __init__(self, env: gym.Env[Any, Any], skip: int = 4) -> None:
         RecordConstructorArgs.__init__(self, skip=skip)
-        space = env.observation_space
+        space = require_env(env, "MaxAndSkipEnv").observation_space
         if space.shape is None or space.dtype is None:
             # Stable-Baselines3 asserts this, so it is the error that its users catch.
             raise AssertionError(f"MaxAndSkipEnv needs a space with a shape and dtype, got {space}")
         MaxAndSkip.__init__(self, env, skip, least_skip=1)
 
 
-class WarpFrame(gym.ObservationWrapper[Any, Any, Any], RecordConstructorArgs):
+class WarpFrame(FittedObservation, RecordConstructorArgs):
     """OpenCV's gray, then an area resize. The width comes first. Gives (height, width, 1)."""
+
+    width: Any = Setting()
+    height: Any = Setting()
 
     def __init__(self, env: gym.Env[Any, Any], width: int = 84, height: int = 84) -> None:
         RecordConstructorArgs.__init__(self, width=width, height=height)
-        gym.ObservationWrapper.__init__(self, env)
+        gym.ObservationWrapper.__init__(self, require_env(env, "WarpFrame"))
         space = env.observation_space
         complaint = f"WarpFrame needs a uint8 Box of shape (height, width, 3 or 4), got {space}"
         if not isinstance(space, Box):
@@ -42,11 +47,15 @@ class WarpFrame(gym.ObservationWrapper[Any, Any, Any], RecordConstructorArgs):
         if space.dtype != np.uint8 or space.shape[2:] not in ((3,), (4,)):
             raise ValueError(complaint)
         self.width, self.height = width, height
+        self.observation_space = self._configure()
+
+    def _configure(self) -> Box:
+        width, height = self.width, self.height
         try:
             self._warp = Pipeline().grayscale(keep_dim=True).resize((height, width))
         except (TypeError, ValueError) as error:
             raise type(error)(f"WarpFrame got {width=} and {height=}, but {error}") from None
-        self.observation_space = Box(0, 255, self._warp.output_shape(space.shape), np.uint8)
+        return Box(0, 255, (height, width, 1), np.uint8)
 
-    def observation(self, frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    def observation(self, frame: Any) -> Any:
         return self._warp(frame)

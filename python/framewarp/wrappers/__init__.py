@@ -1,5 +1,7 @@
 """Gymnasium's observation wrappers, with the same arguments and results, and two more."""
 
+from framewarp import _gymnasium as _gymnasium
+from framewarp._ale import blind
 from framewarp._public import publish
 from framewarp.wrappers import vector as vector
 from framewarp.wrappers._atari import AtariPreprocessing
@@ -18,6 +20,7 @@ __all__ = [
     "PipelineObservation",
     "RecordFrames",
     "ResizeObservation",
+    "blind",
 ]
 
 publish(__name__)

@@ -11,14 +11,15 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from framewarp import _ale
-from framewarp._native import Pipeline, Repeater, Screens, Shortcut, grayscale, max_pool, to_float
+from framewarp._ale.frames import Frames, RgbFrames, Rules
+from framewarp._checks import whole_number
+from framewarp._gymnasium import Stepped, started
+from framewarp._native import Pipeline, to_float
 from framewarp.wrappers._frame_skip import FrameSkip
-
-# The attributes that a shortcut relies on not to change.
-_SETTINGS = ("frame_skip", "terminal_on_life_loss", "scale_obs")
+from framewarp.wrappers._setting import Setting
 
 
-class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
+class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
     """No-ops at reset, frame skip, gray, max of the last two frames, and area resize.
 
     It gives what `gymnasium.wrappers.AtariPreprocessing` gives, byte for byte, without OpenCV.
@@ -47,8 +48,13 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
         ((84, 84), 'direct')
     """
 
-    #: Takes most steps in one native call. `FrameStackObservation` uses it too.
-    _shortcut: Shortcut | None
+    _SETTINGS = ("frame_skip", "grayscale_obs")
+    _EXTRAS = (*FrameSkip._EXTRAS, "clip_reward", "episode_reward")
+
+    screen_size: Any = Setting()
+    grayscale_obs: Any = Setting()
+    grayscale_newaxis: Any = Setting()
+    scale_obs: Any = Setting()
 
     def __init__(
         self,
@@ -76,166 +82,136 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
             fresh_final_frame=fresh_final_frame,
             clip_reward=clip_reward,
         )
-        FrameSkip.__init__(self, env, fresh_final_frame=fresh_final_frame)
+        FrameSkip.__init__(self, env)
         self.noop_max = noop_max
         self.frame_skip = frame_skip
-        self.screen_size = _width_and_height(screen_size)
+        self.screen_size = screen_size
         self.terminal_on_life_loss = terminal_on_life_loss
         self.grayscale_obs = grayscale_obs
         self.grayscale_newaxis = grayscale_newaxis
         self.scale_obs = scale_obs
         self.clip_reward = clip_reward
+        self._fresh_final_frame = fresh_final_frame
         self.lives = 0
         self.game_over = False
         self.episode_reward = 0.0
         self._check_arguments()
 
-        width, height = self.screen_size
-        channels = ((1,) if grayscale_newaxis else ()) if grayscale_obs else (3,)
-        high, dtype = (1, np.float32) if scale_obs else (255, np.uint8)
-        self._resize = Pipeline().resize((height, width))
-        self._shape = (height, width, *channels)
-        self.observation_space = Box(0, high, self._shape, dtype)
-        # The image behind the last observation, or None if `_screens` has it.
-        self._pooled: NDArray[np.uint8] | None
-        self._allocate((1, 1) if _ale.emulator(env) is None else _ale.screen_size(env))
-
-    @property
-    def ale(self) -> Any:
-        """The emulator."""
-        return self.env.unwrapped.ale  # type: ignore[attr-defined]
+        self.observation_space = self._configure()
+        self._disconnect([np.zeros(self._screen_shape(), np.uint8) for _ in range(2)])
 
     @property
     def obs_buffer(self) -> list[NDArray[np.uint8]]:
-        """Copies of the pooled screen that the observation is made of, and of the older frame."""
-        self._save_screens()
-        return [self._last_image().copy(), self._slots[self._newest_slot ^ 1].copy()]
+        """The pooled screen that the observation is made of, and the older frame.
+
+        A subclass gets the arrays themselves, as from Gymnasium's. Otherwise they are copies.
+        """
+        if type(self) is not AtariPreprocessing:
+            if not self._is_exposed:
+                self._expose(self._images())
+            return self._images()  # type: ignore[no-any-return]
+        images = self._copies(self._images())
+        if self._frames.rules.by_turns:
+            return [np.maximum(*images), images[self._frames.newest ^ 1]]
+        return images
 
     @obs_buffer.setter
     def obs_buffer(self, images: Sequence[NDArray[np.uint8]]) -> None:
+        if type(self) is not AtariPreprocessing:
+            self._expose(images if isinstance(images, list) else list(images))
+            return
         pooled, older = images
-        self._disconnect()
-        self._slots[self._newest_slot][...] = pooled
-        self._slots[self._newest_slot ^ 1][...] = older
-        self._pooled = self._slots[self._newest_slot].copy()
+        self._frames.put(self._frames.newest, pooled)
+        self._frames.put(self._frames.newest ^ 1, older)
 
-    def step(self, action: Any) -> _ale.Stepped:
+    def step(self, action: Any) -> Stepped:
         """Play `frame_skip` frames, or fewer if the episode ends."""
-        if self._shortcut is not None and (stepped := self._shortcut.step(action)) is not None:
-            return stepped
         lives = self.lives if self.terminal_on_life_loss else None
-        played = self._play(action, self.frame_skip, self._kept, lives)
+        played = self._play(action, self.frame_skip, lives)
+        _, reward, terminated, truncated, info, lost_life = played
         if lives is not None:
             self.lives = _ale.lives(self.env)
-        return self._conclude(*played)
+            terminated = terminated or lost_life
+        self.game_over = terminated
+        if self.clip_reward:
+            reward = float(np.sign(reward))
+        self.episode_reward += reward
+        return self._get_obs(), reward, terminated, truncated, info
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[Any], dict[str, Any]]:
         """Reset the env and play the no-ops."""
-        observation, info = self.env.reset(seed=seed, options=options)
+        observation, info = self._reset_env(seed, options)
         noops = self.unwrapped.np_random.integers(1, self.noop_max + 1) if self.noop_max > 0 else 0
+        noop, unkept = _ale.action(self.env, 0), Frames(Rules())
         for _ in range(noops):
-            observation, _, terminated, truncated, noop_info = self.env.step(0)
+            played = self._current_player().play(noop, 1, unkept, None)
+            observation, _, terminated, truncated, noop_info, _ = played
             info.update(noop_info)
             if terminated or truncated:
-                observation, info = self.env.reset(seed=seed, options=options)
+                observation, info = self._reset_env(seed, options)
 
         self.lives = _ale.lives(self.env)
         self.episode_reward = 0.0
-        self._connect()
-        self._keep(0, observation)
-        observation = self._observe_newest()
-        return to_float(observation) if self.scale_obs else observation, info
+        self._frames.newest = 0
+        self._frames.keep(0, observation)
+        self._frames.put(1, 0)
+        return self._get_obs(), info
 
-    def _conclude(
-        self, reward: Any, terminated: bool, truncated: bool, info: dict[str, Any], unplayed: int
-    ) -> _ale.Stepped:
-        """The rest of a step, once its frames are played."""
-        self.game_over = terminated
-        reward = self._count_reward(reward)
-        if (terminated or truncated) and not self._fresh_final_frame:
-            observation = self._observe_stale(unplayed)
-        elif self.frame_skip > 1:
-            observation = self._observe_both()
+    def _get_obs(self) -> NDArray[Any]:
+        """The observation that the two frames make. Subclasses override it, as Gymnasium's."""
+        observation = self._frames.observe(self._shape, self.frame_skip > 1)
+        return to_float(observation) if self.scale_obs else observation
+
+    def _reset_env(self, seed: int | None, options: Any) -> tuple[Any, dict[str, Any]]:
+        result = started(self.env.reset(seed=seed, options=options))
+        self._connect()  # A reset may load another game.
+        return result
+
+    def _configure(self) -> Box:
+        width, height = vars(self)["screen_size"] = _width_and_height(self.screen_size)
+        channels = ((1,) if self.grayscale_newaxis else ()) if self.grayscale_obs else (3,)
+        self._shape = (height, width, *channels)
+        high, dtype = (1, np.float32) if self.scale_obs else (255, np.uint8)
+        return Box(0, high, self._shape, dtype)
+
+    def _screen_shape(self) -> tuple[int, ...]:
+        space = self.env.observation_space
+        if _ale.emulator(self.env) is not None:
+            size = _ale.screen_size(self.env)
         else:
-            observation = self._observe_newest()
-        if self.scale_obs:
-            observation = to_float(observation)
-        return observation, reward, terminated, truncated, info
+            size = (space.shape or ())[:2] if _is_rgb(space) else (1, 1)  # Until it is rendered.
+        return size if self.grayscale_obs else (*size, 3)
 
-    def _count_reward(self, reward: Any) -> Any:
-        if self.clip_reward:
-            reward = float(np.sign(reward))
-        self.episode_reward += reward
-        return reward
+    def _rules(self) -> Rules:
+        if self._fresh_final_frame:
+            return Rules(by_turns=self.frame_skip > 1)
+        # Gymnasium never looks at the frame that ends an episode, and so shows older ones.
+        return Rules(keeps_ending=False, pools_into=0)
 
-    def _connect(self) -> None:
-        super()._connect()
-        self._shortcut = None
-        repeater = getattr(self._play, "__self__", None)
-        is_usual = not (self.terminal_on_life_loss or self.scale_obs or self._fresh_final_frame)
-        is_stock = type(self) is AtariPreprocessing and self.frame_skip > 1
-        if isinstance(repeater, Repeater) and self._screens is not None and is_usual and is_stock:
-            assumed = {name: vars(self)[name] for name in _SETTINGS}
-            # It writes neither `game_over` nor `_pooled`, so they must be right already.
-            assumed.update(step=None, game_over=False, _pooled=None)
-            self._shortcut = Shortcut(
-                repeater=repeater,
-                screens=self._screens,
-                frames=self.frame_skip,
-                assumptions=[(vars(self), name, value) for name, value in assumed.items()],
-                method=(AtariPreprocessing, _STOCK_STEP),
-                count_reward=self._count_reward,
-                conclude=self._conclude,
-            )
+    def _choose_frames(self, path: _ale.PathName) -> Frames:
+        shape = self._screen_shape()
+        if _ale.emulator(self.env) is not None:
+            return self._screen_frames(shape)
+        images = self._images()
+        if images[0].ndim != len(shape):
+            images = [np.zeros(shape, np.uint8) for _ in range(2)]
+        rendered = None if _is_rgb(self.env.observation_space) else self.env
+        return RgbFrames(self._rules(), images, rendered)
 
-    def _disconnect(self) -> None:
-        super()._disconnect()
-        self._shortcut = None
-
-    def _observe_both(self) -> NDArray[Any]:
-        if self._screens is not None and (observation := self._screens.observe()) is not None:
-            self._pooled = None
-            return observation
-        self._save_screens()
-        return self._observe(max_pool(*self._slots))
-
-    def _observe_newest(self) -> NDArray[Any]:
-        if self._screens is None:
-            return self._observe(self._slots[self._newest_slot].copy())
-        self._keep(1, None)  # The maximum of a frame and itself.
-        return self._observe_both()
-
-    def _observe_stale(self, unplayed: int) -> NDArray[Any]:
-        # Gymnasium never looks at the frame that ends an episode. If it has already taken the
-        # frame before, it pools that with the previous observation's image.
-        if unplayed or self.frame_skip == 1:
-            return self._observe(self._last_image())
-        self._save_screens()
-        return self._observe(max_pool(self._last_image(), self._slots[1]))
-
-    def _observe(self, image: NDArray[np.uint8]) -> NDArray[Any]:
-        self._pooled = image
-        return self._resize(image).reshape(self._shape)
-
-    def _last_image(self) -> NDArray[np.uint8]:
-        if self._pooled is None:
-            assert self._screens is not None
-            self._pooled = self._screens.pooled()
-        return self._pooled
-
-    def _save_screens(self) -> None:
-        super()._save_screens()
-        self._last_image()
+    def _convert_0fbcc18(self, state: dict[str, Any]) -> None:
+        super()._convert_0fbcc18(state)
+        del state["_merge_info"], state["_resize"]
+        pooled = state.pop("_pooled")
+        if not state["_fresh_final_frame"]:
+            # Its older slot could hold a frame that was never pooled, and would never be.
+            state["_images"] = [pooled, np.minimum(pooled, state["_images"][1])]
 
     def _check_arguments(self) -> None:
         is_ale = _ale.emulator(self.env) is not None
         space = self.env.observation_space
-        if not isinstance(self.frame_skip, int | np.integer):
-            raise TypeError(f"frame_skip must be an integer, got {self.frame_skip!r}")
-        if self.frame_skip <= 0:
-            raise ValueError(f"frame_skip must be positive, got {self.frame_skip}")
+        whole_number("frame_skip", self.frame_skip, least=1, allow_bool=True)
         if is_ale and self.frame_skip > 1 and _ale.skips_frames(self.env):
             raise ValueError(
                 f"the env skips frames itself, on top of frame_skip={self.frame_skip}; "
@@ -262,34 +238,6 @@ class AtariPreprocessing(FrameSkip, gym.utils.RecordConstructorArgs):
                 f"render_mode={self.env.render_mode!r}"
             )
 
-    def _allocate(self, size: tuple[int, ...]) -> None:
-        shape = size if self.grayscale_obs else (*size, 3)
-        self._slots = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
-        self._pooled = np.zeros(shape, np.uint8)
-
-    def _keeper(self, path: _ale.PathName) -> tuple[_ale.Keep, Screens | None]:
-        ale = _ale.emulator(self.env)
-        if ale is not None:
-            self._fit(_ale.screen_size(self.env))
-            return _ale.watch_screen(ale, self._slots, self._shape)
-        if _is_rgb(self.env.observation_space):
-            return self._keep_rgb, None
-        return lambda slot, _: self._keep_rgb(slot, self.env.render()), None
-
-    def _fit(self, size: tuple[int, ...]) -> None:
-        if size != self._slots[0].shape[:2]:
-            self._allocate(size)
-
-    def _keep_rgb(self, slot: int, frame: Any) -> None:
-        self._fit(frame.shape[:2])
-        if self.grayscale_obs:
-            grayscale(frame, out=self._slots[slot])
-        else:
-            self._slots[slot][...] = frame
-
-
-_STOCK_STEP = AtariPreprocessing.step
-
 
 def _width_and_height(screen_size: int | tuple[int, int]) -> tuple[int, int]:
     sides = screen_size if isinstance(screen_size, tuple) else (screen_size, screen_size)
@@ -297,6 +245,7 @@ def _width_and_height(screen_size: int | tuple[int, int]) -> tuple[int, int]:
         raise ValueError(
             f"screen_size must be a positive int or a (width, height) tuple, got {screen_size!r}"
         )
+    Pipeline().resize(sides[::-1])  # Refuses sides past the limit.
     return sides
 
 

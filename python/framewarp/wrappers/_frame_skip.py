@@ -1,43 +1,37 @@
-"""What the wrappers that repeat an action share: playing the frames by the fastest safe path."""
+"""What the wrappers that repeat an action share: a player and two frames, kept up to date."""
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import gymnasium as gym
-from numpy.typing import NDArray
+import numpy as np
 
 from framewarp import _ale
-from framewarp._native import Screens
-
-_LIVE_ATTRIBUTES = ("_play", "_keep", "_screens", "_shortcut")
+from framewarp._ale.frames import Frames, PaletteFrames, PixelFrames, Rules, ScreenFrames
+from framewarp._ale.play import Played, Player
+from framewarp._gymnasium import require_env
 
 
 class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
-    """Plays frames with `_play`, and keeps the last two in `_slots`, or over ALE in `_screens`.
+    """Plays frames by the fastest path that changes no result, and keeps the last two.
 
-    Slot 0 takes a step's last frame and slot 1 the one before. With `fresh_final_frame` any frame
-    may turn out to be one of the last two, so all are kept, in the two slots by turns.
+    `_player` and `_frames` are tied to the live env. `_connect` chooses them at each reset, and
+    whenever something that they rely on has been replaced.
     """
 
-    _slots: tuple[NDArray[Any], NDArray[Any]]
+    #: The wrapper's own attributes on which `_connect` depends.
+    _SETTINGS: tuple[str, ...] = ()
+    #: Attributes that upstream lacks. A user's wrapper beneath may well have the same names.
+    _EXTRAS: tuple[str, ...] = ("step_path", "step_path_reason")
 
-    # These are tied to the live env. They are made at each reset, and again in a copy.
-    _play: _ale.Play
-    _keep: _ale.Keep
-    _screens: Screens | None
+    _player: Player | None
+    _frames: Frames
 
-    def __init__(
-        self, env: gym.Env[Any, Any], *, fresh_final_frame: bool, merge_info: bool = False
-    ) -> None:
-        gym.Wrapper.__init__(self, env)
-        self._unshare_attributes()
-        self._fresh_final_frame = fresh_final_frame
-        self._merge_info = merge_info
-        self._kept = sys.maxsize if fresh_final_frame else 2
-        self._newest_slot = 0
-        self._disconnect()
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        gym.Wrapper.__init__(self, require_env(env, type(self).__name__))
+        # Whether user code holds the two images, which must then be plain arrays.
+        self._is_exposed = False
 
     @property
     def step_path(self) -> _ale.PathName:
@@ -49,81 +43,93 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
         """Why `step_path` is what it is, in words."""
         return self._choose_path().reason
 
+    def get_wrapper_attr(self, name: str) -> Any:
+        if self._hides(name):
+            return self.env.get_wrapper_attr(name)
+        return super().get_wrapper_attr(name)
+
+    def set_wrapper_attr(self, name: str, value: Any, **options: Any) -> bool:
+        if self._hides(name):
+            return self.env.set_wrapper_attr(name, value, **options)
+        return super().set_wrapper_attr(name, value, **options)
+
     def __getstate__(self) -> dict[str, Any]:
-        self._save_screens()
-        return {key: value for key, value in vars(self).items() if key not in _LIVE_ATTRIBUTES}
+        state = {**vars(self), "_images": self._images(), "_newest": self._frames.newest}
+        del state["_player"], state["_frames"]
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if "_slots" in state:
+            self._convert_0fbcc18(state)
+        images, newest = state.pop("_images"), state.pop("_newest")
         vars(self).update(state)
-        self._unshare_attributes()
-        self._disconnect()
+        self._disconnect(images if self._is_exposed else self._copies(images), newest)
 
-    def _unshare_attributes(self) -> None:
-        """After `vars`, Python reads attributes slowly from a dict whose keys the class shares."""
-        object.__setattr__(self, "__dict__", {**vars(self)})
+    def _convert_0fbcc18(self, state: dict[str, Any]) -> None:
+        del state["_kept"]
+        images, newest = list(state.pop("_slots")), state.pop("_newest_slot")
+        state.update(_images=images, _newest=newest, _is_exposed=False)
+
+    def _rules(self) -> Rules:
+        raise NotImplementedError
 
     def _choose_path(self) -> _ale.Path:
         return _ale.choose_path(self.env)
 
-    def _keeper(self, path: _ale.PathName) -> tuple[_ale.Keep, Screens | None]:
-        """How to keep frames on this path."""
+    def _choose_frames(self, path: _ale.PathName) -> Frames:
+        """Frames for this path, which go on from the present ones."""
         raise NotImplementedError
 
-    def _save_screens(self) -> None:
-        """Bring `_slots` up to date with the frames that are kept as palette indices."""
-        for slot, pixels in enumerate(self._slots):
-            if self._screens is not None and (frame := self._screens.frame(slot)) is not None:
-                pixels[...] = frame
+    def _play(self, action: Any, count: int, lives: int | None = None) -> Played:
+        return self._current_player().play(action, count, self._frames, lives)
 
-    def _add_reward(self, total: Any, reward: Any) -> Any:
-        return total + reward
+    def _current_player(self) -> Player:
+        player = self._player
+        return player if player is not None and player.is_current() else self._connect()
 
-    def _connect(self) -> None:
-        """Look at what is beneath now, which a reset may have changed, and choose `_play`."""
+    def _connect(self) -> Player:
         path = self._choose_path().name
-        self._save_screens()
-        keep, self._screens = self._keeper(path)
-        self._keep = self._by_turns(keep) if self._fresh_final_frame else keep
-        if path == "ordinary":
-            self._play = self._ordinary_play
-        elif not _ale.checks_are_over(self.env):
-            self._play = self._play_for_the_checks
-        elif path == "screenless":
-            self._play = _ale.screenless_play(self, self._ordinary_play, self._connect_and_play)
-        else:
-            self._play = _ale.direct_play(self, self._keep, self._connect_and_play)
+        frames = self._choose_frames(path)
+        frames.rules = self._rules()
+        frames.newest = self._frames.newest if frames.rules.by_turns else 0
+        self._frames = frames
+        self._player = _ale.choose_player(self, path, self._SETTINGS)
+        return self._player
 
-    def _disconnect(self) -> None:
-        """Make `_slots` the only record of the frames, until the next step or reset."""
-        self._play, self._screens = self._connect_and_play, None
+    def _disconnect(self, images: Any, newest: int = 0) -> None:
+        """Make `images` the only record of the frames, until the next step or reset."""
+        self._player, self._frames = None, PixelFrames(self._rules(), images)
+        self._frames.newest = newest
 
-    def _by_turns(self, keep: _ale.Keep) -> _ale.Keep:
-        def keep_by_turns(_: int, observation: Any) -> None:
-            self._newest_slot ^= 1
-            keep(self._newest_slot, observation)
+    def _screen_frames(self, shape: tuple[int, ...]) -> Frames:
+        """Frames that read ALE's screen themselves, gray or RGB as `shape` is."""
+        ale = _ale.emulator(self.env)
+        if isinstance(self._frames, PaletteFrames) and self._frames.still_serves(ale, shape):
+            return self._frames
+        images = self._images()
+        if images[0].shape != shape:
+            images = [np.zeros(shape, np.uint8) for _ in range(2)]
+        if self._is_exposed or not PaletteFrames.can_serve(ale, shape):
+            return ScreenFrames(self._rules(), images, ale)
+        return PaletteFrames(self._rules(), images, ale)
 
-        return keep_by_turns
+    def _images(self) -> Any:
+        """The two images as arrays, which are the frames' own if they have any."""
+        frames = self._frames
+        if isinstance(frames, PixelFrames):
+            return frames.images
+        return [frames.image(slot) for slot in range(2)]
 
-    def _connect_and_play(self, *arguments: Any) -> _ale.Played:
-        self._connect()
-        return self._play(*arguments)
+    @staticmethod
+    def _copies(images: Any) -> list[Any]:
+        return [np.array(image) for image in images]
 
-    def _play_for_the_checks(self, *arguments: Any) -> _ale.Played:
-        self._play = self._connect_and_play
-        return self._ordinary_play(*arguments)
+    def _expose(self, images: Any) -> None:
+        """From now on, keep the frames in `images`, where user code can read and write them."""
+        self._is_exposed = True
+        self._disconnect(images, self._frames.newest)
 
-    def _ordinary_play(self, action: Any, frames: int, kept: int, lives: int | None) -> _ale.Played:
-        step, keep, add_reward = self.env.step, self._keep, self._add_reward
-        total, terminated, truncated = 0.0, False, False
-        info: dict[str, Any] = {}
-        while frames and not (terminated or truncated):
-            frames -= 1
-            observation, reward, terminated, truncated, latest = step(action)
-            total = add_reward(total, reward)
-            info = {**info, **latest} if self._merge_info else latest
-            if frames < kept:
-                keep(frames, observation)
-            if lives is not None:
-                before, lives = lives, _ale.lives(self.env)
-                terminated = terminated or lives < before
-        return total, terminated, truncated, info, frames
+    def _hides(self, name: str) -> bool:
+        others = (layer for layer in _ale.layers(self.env) if not isinstance(layer, FrameSkip))
+        return name in self._EXTRAS and any(hasattr(layer, name) for layer in others)

@@ -7,12 +7,14 @@ import gymnasium as gym
 from gymnasium.utils import RecordConstructorArgs
 from gymnasium.wrappers import TransformObservation
 
+from framewarp._gymnasium import require_env
 from framewarp._native import Pipeline
+from framewarp.wrappers._fitted import FittedObservation
 from framewarp.wrappers._spaces import require_bytes
 from framewarp.wrappers._transform import output_box
 
 
-class GrayscaleObservation(TransformObservation[Any, Any, Any]):
+class GrayscaleObservation(FittedObservation, gym.wrappers.GrayscaleObservation):
     """Gymnasium's `GrayscaleObservation`, with its formula, which is not OpenCV's.
 
     `keep_dim` leaves a channel axis of length 1.
@@ -23,6 +25,7 @@ class GrayscaleObservation(TransformObservation[Any, Any, Any]):
 
     def __init__(self, env: gym.Env[Any, Any], keep_dim: bool = False):
         RecordConstructorArgs.__init__(self, keep_dim=keep_dim)
+        require_env(env, "GrayscaleObservation")
         box = require_bytes(env.observation_space, "GrayscaleObservation")
         if len(box.shape) != 3 or box.shape[2] != 3:
             raise ValueError(
@@ -33,3 +36,6 @@ class GrayscaleObservation(TransformObservation[Any, Any, Any]):
         pipeline = Pipeline().grayscale(formula="gymnasium", keep_dim=bool(keep_dim))
         space = output_box(pipeline, box, "HWC", "GrayscaleObservation")
         TransformObservation.__init__(self, env, partial(pipeline, layout="HWC"), space)
+
+    def observation(self, observation: Any) -> Any:
+        return self.func(observation)

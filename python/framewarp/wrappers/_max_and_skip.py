@@ -1,14 +1,17 @@
-"""Gymnasium's `MaxAndSkipObservation`, and what it shares with Stable-Baselines3's twin."""
+"""Gymnasium's `MaxAndSkipObservation`, and what it shares with the other stacks' twins."""
 
 from __future__ import annotations
 
-from typing import Any, SupportsFloat
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import NDArray
 
 from framewarp import _ale
-from framewarp._native import Screens, max_pool
+from framewarp._ale.frames import Frames, PixelFrames, Rules
+from framewarp._checks import fit, whole_number
+from framewarp._gymnasium import Stepped, started
 from framewarp.wrappers._frame_skip import FrameSkip
 
 
@@ -24,36 +27,52 @@ class MaxAndSkip(FrameSkip):
         fresh_final_frame: bool = False,
         merge_info: bool = False,
     ) -> None:
-        FrameSkip.__init__(self, env, fresh_final_frame=fresh_final_frame, merge_info=merge_info)
-        if not np.issubdtype(type(skip), np.integer):
-            raise TypeError(f"skip must be an integer, got {skip!r}")
-        if skip < least_skip:
-            raise ValueError(f"skip must be at least {least_skip}, got {skip}")
+        FrameSkip.__init__(self, env)
+        self._skip = whole_number("skip", skip, least=least_skip)
         space = env.observation_space
         if space.shape is None:
             raise ValueError(f"{type(self).__name__} needs a space that has a shape, got {space}")
-        self._skip = int(skip)
-        self._slots = np.zeros(space.shape, space.dtype), np.zeros(space.shape, space.dtype)
-        self._has_pixels = space.dtype == np.uint8 and len(space.shape) >= 2
+        _ale.warn_of_second_skip(env, type(self).__name__, self._skip)
+        self._fresh_final_frame = fresh_final_frame
+        self._merge_info = merge_info
+        self._shape = space.shape
+        self._disconnect([np.zeros(space.shape, space.dtype) for _ in range(2)])
 
-    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+    @property
+    def _obs_buffer(self) -> NDArray[Any]:
+        """Upstream's array of the two frames, the older first. Subclasses write to it."""
+        if not self._is_exposed:
+            self._expose(np.stack(self._images()))
+        buffer: NDArray[Any] = self._images()[::-1]
+        return buffer
+
+    @_obs_buffer.setter
+    def _obs_buffer(self, buffer: NDArray[Any]) -> None:
+        self._shape = buffer.shape[1:]
+        self._expose(buffer[::-1])
+
+    def step(self, action: Any) -> Stepped:
         """Play `skip` frames, or fewer if the episode ends."""
-        reward, terminated, truncated, info, _ = self._play(action, self._skip, self._kept, None)
-        if self._screens is None or (pooled := self._screens.observe()) is None:
-            self._save_screens()
-            newest, older = self._slots
-            pooled = max_pool(older, newest) if self._has_pixels else np.maximum(older, newest)
-        return pooled, reward, terminated, truncated, info
+        _, reward, terminated, truncated, info, _ = self._play(action, self._skip)
+        return self._observe(), reward, terminated, truncated, info
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """Reset the env. Its first observation is not pooled."""
-        observation, info = self.env.reset(seed=seed, options=options)
+        observation, info = started(self.env.reset(seed=seed, options=options))
+        frame = fit(observation, self._shape, np.dtype(self.env.observation_space.dtype))
         self._connect()
         if self._fresh_final_frame:
-            self._copy(self._newest_slot, observation)
-        return observation, info
+            self._frames.put(self._frames.newest, frame)
+        return frame if frame.ndim else observation, info
+
+    def _observe(self) -> NDArray[Any]:
+        return self._frames.observe(self._shape)
+
+    def _rules(self) -> Rules:
+        fresh, merge = self._fresh_final_frame, self._merge_info
+        return Rules(by_turns=fresh, float_rewards=True, merge_info=merge)
 
     def _choose_path(self) -> _ale.Path:
         path = super()._choose_path()
@@ -61,19 +80,18 @@ class MaxAndSkip(FrameSkip):
             return _ale.Path("ordinary", "the observation is not the screen")
         return path
 
-    def _keeper(self, path: _ale.PathName) -> tuple[_ale.Keep, Screens | None]:
+    def _choose_frames(self, path: _ale.PathName) -> Frames:
         if path == "ordinary":
-            return self._copy, None
-        return _ale.watch_screen(_ale.emulator(self.env), self._slots, self._slots[0].shape)
+            return PixelFrames(self._rules(), self._images())
+        return self._screen_frames(self._shape)
 
-    def _copy(self, slot: int, observation: Any) -> None:
-        self._slots[slot][...] = observation
+    def _convert_0fbcc18(self, state: dict[str, Any]) -> None:
+        super()._convert_0fbcc18(state)
+        del state["_has_pixels"]
+        state["_shape"] = state["_images"][0].shape
 
-    def _add_reward(self, total: Any, reward: Any) -> Any:
-        return total + float(reward)
 
-
-class MaxAndSkipObservation(MaxAndSkip, gym.utils.RecordConstructorArgs):
+class MaxAndSkipObservation(MaxAndSkip, gym.wrappers.MaxAndSkipObservation):
     """Repeats each action, sums the rewards, and gives the maximum of the last two observations.
 
     It gives what `gymnasium.wrappers.MaxAndSkipObservation` gives, for a space of any dtype.

@@ -8,11 +8,14 @@ import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import NDArray
 
+from framewarp._gymnasium import require_env
 from framewarp._native import Pipeline
+from framewarp._steps import rebuild
+from framewarp.wrappers._fitted import FittedObservation
 from framewarp.wrappers._transform import Layout, Transform
 
 
-class PipelineObservation(gym.ObservationWrapper[Any, Any, Any], RecordConstructorArgs):
+class PipelineObservation(FittedObservation, RecordConstructorArgs):
     """Runs `pipeline` on each observation, or on the entry `key` of a Dict observation.
 
     `layout` names the frames' trailing axes, as in a Pipeline call. A `max_pool` step pools each
@@ -34,20 +37,22 @@ class PipelineObservation(gym.ObservationWrapper[Any, Any, Any], RecordConstruct
         layout: Layout | None = None,
         seed: int | None = None,
     ):
-        RecordConstructorArgs.__init__(self, pipeline=pipeline, key=key, layout=layout, seed=seed)
-        gym.ObservationWrapper.__init__(self, env)
+        # The spec holds the Pipeline's steps as plain lists, which JSON can carry.
+        pipeline = rebuild(pipeline) if isinstance(pipeline, list) else pipeline
+        gym.ObservationWrapper.__init__(self, require_env(env, "PipelineObservation"))
         self._transform = Transform(env, env.observation_space, pipeline, key, layout, seed)
+        steps = [list(step) for step in pipeline._steps()]
+        RecordConstructorArgs.__init__(self, pipeline=steps, key=key, layout=layout, seed=seed)
         self._previous: NDArray[Any] | None = None
         self.observation_space = self._transform.space
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(seed=seed, options=options)
+    def _start_episode(self, seed: int | None) -> None:
         if seed is not None:
             self._transform.seed(seed)
         self._previous = None
-        return self.observation(observation), info
+
+    def _fitted(self, result: Any) -> Any:
+        return self._transform.fitted(result, self.observation_space)
 
     def observation(self, observation: Any) -> Any:
         transform = self._transform

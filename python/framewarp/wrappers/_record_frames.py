@@ -13,6 +13,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 
+from framewarp._gymnasium import require_env, started, stepped
 from framewarp.wrappers._spaces import select
 
 _FILE_NAME = re.compile(r"episode-([0-9]+)\.npy")
@@ -34,7 +35,7 @@ class RecordFrames(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         key: Hashable | None = None,
     ):
         RecordConstructorArgs.__init__(self, folder=os.fspath(folder), key=key)
-        gym.Wrapper.__init__(self, env)
+        gym.Wrapper.__init__(self, require_env(env, "RecordFrames"))
         space = select(env.observation_space, key, "RecordFrames")
         if space.shape is None or space.dtype is None:
             raise TypeError(f"RecordFrames needs observations that are arrays, got {space}")
@@ -51,12 +52,12 @@ class RecordFrames(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         self._end_episode()
-        observation, info = self.env.reset(seed=seed, options=options)
+        observation, info = started(self.env.reset(seed=seed, options=options))
         self._record(observation)
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = self.env.step(action)
+        observation, reward, terminated, truncated, info = stepped(self.env.step(action))
         self._record(observation)
         self._has_stepped = True
         if terminated or truncated:

@@ -4,33 +4,44 @@ from functools import partial
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.utils import RecordConstructorArgs
-from gymnasium.wrappers import TransformObservation
 
+from framewarp._checks import whole_number
+from framewarp._gymnasium import require_env
 from framewarp._native import Pipeline
+from framewarp.wrappers._fitted import FittedObservation
+from framewarp.wrappers._setting import Setting
 from framewarp.wrappers._spaces import require_bytes
 from framewarp.wrappers._transform import Layout, output_box
 
 
-class ResizeObservation(TransformObservation[Any, Any, Any]):
+class ResizeObservation(FittedObservation, gym.wrappers.ResizeObservation):
     """Gymnasium's `ResizeObservation`: OpenCV's area resize to `shape`, which is (height, width).
 
     >>> ResizeObservation(gym.make("ale_py:ALE/Pong-v5"), (64, 48)).observation_space
     Box(0, 255, (64, 48, 3), uint8)
     """
 
+    cv2_shape: Any = Setting()
+
     def __init__(self, env: gym.Env[Any, Any], shape: tuple[int, int]):
         RecordConstructorArgs.__init__(self, shape=shape)
-        box = require_bytes(env.observation_space, "ResizeObservation")
-        layout = _image_layout(box)
+        gym.ObservationWrapper.__init__(self, require_env(env, "ResizeObservation"))
         _check_shape(shape)
         self.shape = (shape[0], shape[1])
         self.cv2_shape = (shape[1], shape[0])
-        pipeline = Pipeline().resize(shape)
+        self.observation_space = self._configure()
+
+    def _configure(self) -> Box:
+        box = require_bytes(self.env.observation_space, "ResizeObservation")
+        layout, pipeline = _image_layout(box), Pipeline().resize(self.cv2_shape[::-1])
         space = output_box(pipeline, box, layout, "ResizeObservation")
-        TransformObservation.__init__(self, env, partial(pipeline, layout=layout), space)
+        self.func = partial(pipeline, layout=layout)
+        return space
+
+    def observation(self, observation: Any) -> Any:
+        return self.func(observation)
 
 
 def _image_layout(box: Box) -> Layout:
@@ -51,7 +62,5 @@ def _check_shape(shape: tuple[int, int]) -> None:
         raise TypeError(message)
     if len(shape) != 2:
         raise ValueError(message)
-    if not all(np.issubdtype(type(side), np.integer) for side in shape):
-        raise TypeError(message)
-    if min(shape) < 1:
-        raise ValueError(message)
+    for side in shape:
+        whole_number(f"each side of shape={shape}", side, least=1)

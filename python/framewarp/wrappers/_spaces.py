@@ -1,6 +1,7 @@
-"""What the wrappers ask of observation spaces. Each refusal shows the space."""
+"""What the wrappers ask of observations and their spaces. Each refusal shows the space."""
 
 from collections.abc import Collection, Hashable
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -41,3 +42,24 @@ def gather(space: Space[Any], observations: Collection[Any]) -> Any:
     """These observations of `space` along a new first axis, in new arrays."""
     out: Any = create_empty_array(space, len(observations))
     return concatenate(space, observations, out)
+
+
+def entry(observation: Any, key: Hashable | None) -> Any:
+    """The part of `observation` that a wrapper's `key` argument names."""
+    return observation if key is None else observation[key]
+
+
+def with_entry(observation: Any, key: Hashable | None, value: Any) -> Any:
+    """A new observation with `value` as that part, which shares nothing with the old."""
+    if key is None:
+        return value
+    return {k: value if k == key else deepcopy(v) for k, v in observation.items()}
+
+
+def with_entry_space(space: Space[Any], key: Hashable | None, value: Space[Any]) -> Space[Any]:
+    """The space of `with_entry`."""
+    if key is None:
+        return value
+    assert isinstance(space, Dict)
+    # Pairs, because Dict would sort the keys of a mapping.
+    return Dict([(k, value if k == key else v) for k, v in space.spaces.items()])

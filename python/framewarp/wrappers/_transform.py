@@ -1,17 +1,17 @@
 """A Pipeline fitted to an observation space, for the single and the vector wrappers."""
 
 from collections.abc import Hashable, Sequence
-from copy import deepcopy
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from gymnasium import Wrapper
-from gymnasium.spaces import Box, Dict, Space
+from gymnasium.spaces import Box, Space
 from gymnasium.vector import VectorWrapper
 from numpy.typing import NDArray
 
+from framewarp._checks import fit
 from framewarp._native import Pipeline
-from framewarp.wrappers._spaces import require_box, select
+from framewarp.wrappers._spaces import entry, require_box, select, with_entry, with_entry_space
 
 Layout: TypeAlias = Literal["HW", "HWC", "CHW"]
 
@@ -56,11 +56,7 @@ class Transform:
             raise TypeError(f"pipeline must be a framewarp.Pipeline, got {pipeline!r}")
         box = require_box(select(space, key, "PipelineObservation"), "PipelineObservation")
         output = output_box(pipeline, box, layout, "PipelineObservation")
-        self.space: Space[Any] = output
-        if isinstance(space, Dict):
-            # Pairs, because Dict would sort the keys of a mapping.
-            self.space = Dict([(k, output if k == key else v) for k, v in space.spaces.items()])
-
+        self.space = with_entry_space(space, key, output)
         self.pools = pipeline._pools
         # The kind "none" counts too: the seeded lines of the wrappers above depend on this count.
         self.is_noisy = pipeline._has_noise_step
@@ -80,7 +76,7 @@ class Transform:
         self._rng = np.random.default_rng(sequence) if self.is_noisy else None
 
     def frames(self, observation: Any) -> Any:
-        return observation if self._key is None else observation[self._key]
+        return entry(observation, self._key)
 
     def run(self, frames: Any, previous: Any = None) -> NDArray[Any]:
         """The Pipeline's result. Without `previous`, a max_pool step sees `frames` twice."""
@@ -90,10 +86,13 @@ class Transform:
         return self._pipeline(frames, layout=self._layout, rng=self._rng)
 
     def with_frames(self, observation: Any, frames: NDArray[Any]) -> Any:
-        """A new observation with these frames, which shares nothing with the old."""
-        if self._key is None:
-            return frames
-        return {k: frames if k == self._key else deepcopy(v) for k, v in observation.items()}
+        return with_entry(observation, self._key, frames)
+
+    def fitted(self, result: Any, space: Space[Any]) -> Any:
+        """`result`, if its frames fit `space`."""
+        box = entry(space, self._key)
+        frames = fit(self.frames(result), box.shape, box.dtype)
+        return frames if self._key is None else {**result, self._key: frames}
 
 
 def _count_noisy_wrappers(env: Any) -> int:

@@ -1,5 +1,6 @@
 """Observation wrappers that treat a vector env's whole batch at once, in any autoreset mode."""
 
+from framewarp import _gymnasium as _gymnasium
 from framewarp._public import publish
 from framewarp.wrappers.vector._frame_stack import FrameStackObservation
 from framewarp.wrappers.vector._image import GrayscaleObservation, ResizeObservation

@@ -19,11 +19,20 @@ class EpisodeWrapper(VectorWrapper):
     def __init__(self, env: VectorEnv):
         VectorWrapper.__init__(self, env)
         self.autoreset_mode = _autoreset_mode(env)
-        self._resets_next: Mask = np.zeros(self.num_envs, bool)
+        # ALE's vector env can answer with only those of its envs that were the quickest.
+        batch_size = getattr(env.unwrapped, "batch_size", self.num_envs)
+        self._resets_next: Mask = np.zeros(batch_size, bool)
+
+    def _require_whole_batches(self, user: str) -> None:
+        if len(self._resets_next) != self.num_envs:
+            raise ValueError(
+                f"{user} remembers each env's frames, so it needs all {self.num_envs} envs in each "
+                f"batch; got batch_size={len(self._resets_next)}"
+            )
 
     def _set_space(self, single_space: gym.Space[Any]) -> None:
         self.single_observation_space = single_space
-        self.observation_space = batch_space(single_space, self.num_envs)
+        self.observation_space = batch_space(single_space, len(self._resets_next))
 
     def _on_reset(self, observations: Any, starts: Mask, seed: Any) -> Any:
         """The result for a reset of the envs in `starts`. The others have not moved."""
@@ -43,7 +52,7 @@ class EpisodeWrapper(VectorWrapper):
         # Read first: Gymnasium's vector envs take the mask out of the options.
         mask = None if options is None else options.get("reset_mask")
         observations, infos = self.env.reset(seed=seed, options=options)
-        starts = np.ones(self.num_envs, bool) if mask is None else np.asarray(mask, bool)
+        starts = np.ones_like(self._resets_next) if mask is None else np.asarray(mask, bool)
         self._resets_next[starts] = False
         return self._on_reset(observations, starts, seed), infos
 
@@ -62,10 +71,10 @@ class EpisodeWrapper(VectorWrapper):
     def _final_obs(self, final_obs: NDArray[Any], ends: Mask) -> NDArray[Any]:
         if final_obs.dtype != object:  # ALE's vector env gives a full batch, not a slot per env.
             finals = self._on_final(final_obs[ends], ends)
-            batch = np.zeros((self.num_envs, *finals.shape[1:]), finals.dtype)
+            batch = np.zeros((len(final_obs), *finals.shape[1:]), finals.dtype)
             batch[ends] = finals
             return batch
-        slots = np.full(self.num_envs, None, object)
+        slots = np.full(len(final_obs), None, object)
         if ends.any():
             finals = gather(self.env.single_observation_space, final_obs[ends])
             results = iterate(self.observation_space, self._on_final(finals, ends))

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
+from framewarp._checks import fit
 from framewarp._native import Pipeline
 from framewarp.wrappers._transform import Layout, Transform
 from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
@@ -30,6 +31,8 @@ class PipelineObservation(EpisodeWrapper):
     ):
         super().__init__(env)
         self._transform = Transform(env, env.single_observation_space, pipeline, key, layout, seed)
+        if self._transform.pools:
+            self._require_whole_batches("a vector PipelineObservation with max_pool")
         self._set_space(self._transform.space)
         self._previous: NDArray[Any] | None = None
         # Pooled and noisy frames cannot be made again for the envs that a masked reset spares.
@@ -41,14 +44,14 @@ class PipelineObservation(EpisodeWrapper):
             self._transform.seed(seeds)
         frames = self._transform.frames(observations)
         result = self._transform.run(frames)
-        if self._shown is not None:
+        if self._shown is not None and not starts.all():
             result[~starts] = self._shown[~starts]
         return self._show(observations, frames, result)
 
     def _on_step(self, observations: Any, starts: Mask) -> Any:
         frames = self._transform.frames(observations)
         if self._previous is not None:
-            self._previous[starts] = frames[starts]
+            self._previous[starts] = fit(frames, self._previous.shape, self._previous.dtype)[starts]
         return self._show(observations, frames, self._transform.run(frames, self._previous))
 
     def _on_final(self, observations: Any, ends: Mask) -> Any:
@@ -57,8 +60,10 @@ class PipelineObservation(EpisodeWrapper):
         return self._transform.with_frames(observations, result)
 
     def _show(self, observations: Any, frames: NDArray[Any], result: NDArray[Any]) -> Any:
+        shown = self._transform.with_frames(observations, result)
+        shown = self._transform.fitted(shown, self.observation_space)
         if self._transform.pools:
             self._previous = np.array(frames)
         if self._transform.pools or self._transform.is_noisy:
             self._shown = result.copy()
-        return self._transform.with_frames(observations, result)
+        return shown

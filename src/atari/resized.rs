@@ -1,7 +1,6 @@
 //! The area resize of an image that changes in a few places at a time.
 
-use std::ops::Range;
-
+use super::BLOCK;
 use crate::error::Result;
 use crate::frame::{Array, ArrayMut, Dtype, Layout, Rows, RowsMut};
 use crate::pipeline::{Call, Plans, Settings, Step};
@@ -20,30 +19,29 @@ pub struct Resized {
 }
 
 impl Resized {
-    /// The source starts black.
     pub fn new(backend: Backend, from: [usize; 2], to: [usize; 2], channels: usize) -> Self {
         let (tiles, image) =
             (Tiles::new(backend, from, to, channels), vec![0; to[0] * to[1] * channels]);
         Self { backend, from, to, channels, tiles, plans: Plans::new(), image }
     }
 
-    /// `changes` cover the pixels of `source` that differ from the last time.
-    #[inline(always)]
-    pub fn refresh(
-        &mut self,
-        source: &[u8],
-        changes: impl Iterator<Item = Range<usize>>,
-    ) -> Result<&[u8]> {
+    pub fn size(&self) -> [usize; 2] {
+        self.to
+    }
+
+    /// `changes` has a mask for each block, of the pixels that may differ from the last time.
+    pub fn refresh(&mut self, source: &[u8], changes: &[u64]) -> Result<&[u8]> {
         if let (Some(tiles), width) = (&mut self.tiles, self.from[1]) {
-            changes.for_each(|pixels| {
-                let (mut y, mut x, mut left) =
-                    (pixels.start / width, pixels.start % width, pixels.len());
+            for (block, pixels) in changes.iter().enumerate().filter(|(_, pixels)| **pixels != 0) {
+                let (first, last) = (pixels.trailing_zeros() as usize, pixels.ilog2() as usize);
+                let (start, mut left) = (block * BLOCK + first, last + 1 - first);
+                let (mut y, mut x) = (start / width, start % width);
                 while left > 0 {
                     let len = left.min(width - x);
                     tiles.mark(y, x..=x + len - 1);
                     (y, x, left) = (y + 1, 0, left - len);
                 }
-            });
+            }
         }
         let rows = Rows::packed(source, self.from[1] * self.channels);
         let out = RowsMut::packed(&mut self.image, self.to[1] * self.channels);
