@@ -9,7 +9,7 @@ bin := $(venv)/bin
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: build demo test lint bench ray-example fuzz valgrind \
+.PHONY: build demo test test-quick lint bench ray-example fuzz valgrind \
 	wheel test-install test-oldest test-newest test-versions
 
 $(VENV)/.created:
@@ -22,15 +22,22 @@ $(VENV)/.group-%: pyproject.toml | $(VENV)/.created
 	"$(bin)/python" -m pip install --prefer-binary --group $*
 	touch $@
 
+$(VENV)/.stacks: tests/support/stacks.py | $(VENV)/.created
+	"$(bin)/python" $<
+	touch $@
+
 build: $(VENV)/.group-build
 	env -u CONDA_PREFIX VIRTUAL_ENV="$(venv)" "$(bin)/maturin" develop --release --extras compare
 
 demo: build
 	"$(bin)/framewarp" compare ALE/Breakout-v5
 
-test: build $(VENV)/.group-test
+test: build $(VENV)/.group-test $(VENV)/.stacks
 	cargo test
 	"$(bin)/python" scripts/run_tests.py
+
+test-quick: build $(VENV)/.group-quick $(VENV)/.stacks
+	"$(bin)/python" scripts/run_tests.py --quick
 
 lint: build $(VENV)/.group-lint
 	"$(bin)/ruff" check
@@ -41,7 +48,7 @@ lint: build $(VENV)/.group-lint
 	PYO3_PYTHON="$(bin)/python" cargo clippy --all-targets --all-features -- -D warnings
 	cargo clippy --all-targets --manifest-path fuzz/Cargo.toml -- -D warnings
 
-bench: build $(VENV)/.group-bench
+bench: build $(VENV)/.group-bench $(VENV)/.stacks
 	"$(bin)/python" -m benches
 
 ray-example: build $(VENV)/.group-ray

@@ -1,6 +1,8 @@
 """Run the Python tests on the best back end, then the pixel functions' tests on each other one.
 
-Arguments go to pytest. If FRAMEWARP_EXPECT_BACKENDS is set, it must list the back ends that run.
+With --quick, run only those that need no PyTorch and are not slow, on the best back end. Other
+arguments go to pytest. If FRAMEWARP_EXPECT_BACKENDS is set, it must list the back ends
+that run.
 """
 
 import os
@@ -9,10 +11,13 @@ import sys
 
 from framewarp._native import available_backends
 
+_QUICK = ["--ignore=tests/sb3", "--ignore-glob=*torch*", "-m", "not torch and not slow"]
+
 
 def passes(backend: str, selection: list[str]) -> bool:
     print(f"\nPython tests on the {backend} back end", flush=True)
-    command = [sys.executable, "-m", "pytest", *selection, *sys.argv[1:]]
+    extra = [argument for argument in sys.argv[1:] if argument != "--quick"]
+    command = [sys.executable, "-m", "pytest", "-n=auto", "--dist=worksteal", *selection, *extra]
     return subprocess.call(command, env=os.environ | {"FRAMEWARP_BACKEND": backend}) == 0
 
 
@@ -22,8 +27,9 @@ def main() -> None:
     if expected is not None and set(expected.split(",")) != set(backends):
         sys.exit(f"Expected the back ends {expected}, but framewarp offers {','.join(backends)}")
 
-    best, *others = backends
-    failed = [] if passes(best, []) else [best]
+    is_quick = "--quick" in sys.argv
+    best, *others = backends = backends[:1] if is_quick else backends
+    failed = [] if passes(best, _QUICK if is_quick else []) else [best]
     failed += [name for name in others if not passes(name, ["tests/functions", "-m", "not once"])]
     if failed:
         sys.exit(f"Python tests failed on these back ends: {', '.join(failed)}")

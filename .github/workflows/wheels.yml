@@ -39,6 +39,7 @@ jobs:
       - run: maturin build --release --locked --out dist ${{ matrix.options }}
       - run: python scripts/check_install.py dist/*.whl
       - run: python -m pip install dist/*.whl
+      - run: python tests/support/stacks.py
       - run: python scripts/run_tests.py
       - uses: actions/upload-artifact@v4
         with:

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, final
 
 import numpy as np
@@ -8,9 +8,7 @@ __all__ = [
     "Inflater",
     "Mailbox",
     "Pipeline",
-    "Repeater",
     "Screens",
-    "Shortcut",
     "__version__",
     "available_backends",
     "backend",
@@ -23,7 +21,6 @@ __all__ = [
     "noise_lines",
     "pad",
     "png_size",
-    "push_frame",
     "push_frames",
     "resize",
     "to_float",

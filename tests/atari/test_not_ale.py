@@ -88,6 +88,7 @@ def test_the_plain_skip_on_vizdoom(doom):
     assert endings(assert_plays_alike(doom, *PAIRS["MaxAndSkipObservation"], 20, seed=0))
 
 
+@pytest.mark.torch
 def test_stable_baselines_skip_and_warp_on_vizdoom_and_cart_pole(doom):
     from stable_baselines3.common import atari_wrappers
 

@@ -14,12 +14,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.wrappers import RecordEpisodeStatistics, RecordVideo, TimeLimit
-from stable_baselines3.common import atari_wrappers
-from stable_baselines3.common.monitor import Monitor
 
 from framewarp import sb3
 from framewarp.wrappers import AtariPreprocessing
-from tests.support.pairs import PAIRS, each_pair
+from tests.support.pairs import PAIRS, each_pair, pair
 from tests.support.play import Counter, assert_plays_alike, assert_same, endings, game, record
 
 short_game = partial(game, "asteroids", max_num_frames_per_episode=90)
@@ -80,16 +78,14 @@ KNOWN = {
     "a wrapper without a step": (ResetOnly, "direct"),
     "TimeLimit": (lambda env: TimeLimit(env, 70), "screenless"),
     "RecordEpisodeStatistics": (RecordEpisodeStatistics, "screenless"),
-    "Monitor": (Monitor, "screenless"),
     "our StickyActionEnv": (lambda env: sb3.StickyActionEnv(env, 0.5), "screenless"),
-    "their StickyActionEnv": (lambda env: atari_wrappers.StickyActionEnv(env, 0.5), "screenless"),
-    "several": (lambda env: Monitor(ResetOnly(TimeLimit(env, 70))), "screenless"),
+    "several": (lambda env: RecordEpisodeStatistics(ResetOnly(TimeLimit(env, 70))), "screenless"),
 }
 UNKNOWN = {
     "a reader": Brightness,
-    "a reader beneath a known one": lambda env: Monitor(Brightness(env)),
+    "a reader beneath a known one": lambda env: RecordEpisodeStatistics(Brightness(env)),
     "a subclass of a known one": CuriousStatistics,
-    "a patched known one": lambda env: patch_step(Monitor(env)),
+    "a patched known one": lambda env: patch_step(RecordEpisodeStatistics(env)),
     "a patched idle one": patch_step,
     "Autoreset": gym.wrappers.Autoreset,
     "an observation wrapper": lambda env: gym.wrappers.TransformObservation(env, np.invert, None),
@@ -119,18 +115,28 @@ def test_unknown_wrappers(ours, theirs, beneath):
 
 
 def test_the_reason_names_the_wrapper():
-    assert "Brightness" in AtariPreprocessing(Monitor(Brightness(game("pong")))).step_path_reason
-    assert "Monitor" in AtariPreprocessing(Monitor(game("pong"))).step_path_reason
+    assert (
+        "Brightness" in AtariPreprocessing(TimeLimit(Brightness(game("pong")), 9)).step_path_reason
+    )
+    assert "TimeLimit" in AtariPreprocessing(TimeLimit(game("pong"), 9)).step_path_reason
 
 
+@pytest.mark.torch
 @each_pair
-def test_monitor_keeps_the_same_books(ours, theirs):
-    def books(wrapper):
-        monitor = Monitor(game("ms_pacman", max_num_frames_per_episode=400))
-        record(wrapper(monitor), 130)
-        return monitor.total_steps, monitor.rewards, monitor.episode_returns
+def test_stable_baselines_monitor_keeps_the_same_books_over_its_sticky_actions(ours, theirs):
+    from stable_baselines3.common.atari_wrappers import StickyActionEnv
+    from stable_baselines3.common.monitor import Monitor
 
-    assert books(ours) == books(theirs)
+    def books(wrapper):
+        monitor = Monitor(StickyActionEnv(game("ms_pacman", max_num_frames_per_episode=400), 0.5))
+        env = wrapper(monitor)
+        events = record(env, 130)
+        return env, (events, monitor.total_steps, [*monitor.rewards], [*monitor.episode_returns])
+
+    expected = books(theirs)[1]
+    env, found = books(ours)
+    assert_same(found, expected)
+    assert screen_reads(env, 1) == 0
 
 
 @each_pair
@@ -188,7 +194,7 @@ def test_forms_of_an_action(ours, theirs, action):
 
 
 @each_pair
-@pytest.mark.parametrize("beneath", [lambda env: env, Monitor])
+@pytest.mark.parametrize("beneath", [lambda env: env, RecordEpisodeStatistics])
 @pytest.mark.parametrize(("action", "error"), [(99, IndexError), (1.0, TypeError)])
 def test_a_bad_action_fails_as_upstream_and_harms_nothing(ours, theirs, beneath, action, error):
     def play(wrapper):
@@ -228,8 +234,8 @@ def test_reseeding_reloads_the_rom(ours, theirs):
     assert_same(play(ours), play(theirs))
 
 
-@pytest.mark.parametrize("name", ["AtariPreprocessing", "AtariWrapper"])
-def test_another_game_with_another_palette_loaded_between_episodes(name):
+@pytest.mark.parametrize(("ours", "theirs"), [pair("AtariPreprocessing"), pair("AtariWrapper")])
+def test_another_game_with_another_palette_loaded_between_episodes(ours, theirs):
     def play(wrapper):
         env = wrapper(ale_py.AtariEnv("pong", frameskip=1, full_action_space=True))
         events = record(env, 30, seed=0)
@@ -237,7 +243,30 @@ def test_another_game_with_another_palette_loaded_between_episodes(name):
         env.unwrapped.load_game()
         return events + record(env, 30)
 
-    assert_same(*map(play, PAIRS[name]))
+    assert_same(play(ours), play(theirs))
+
+
+def test_colours_are_learnt_once_for_all_episodes(monkeypatch):
+    getter, calls = ale_py.ALEInterface.getScreenGrayscale, []
+    monkeypatch.setattr(
+        ale_py.ALEInterface, "getScreenGrayscale", lambda *args: calls.append(getter(*args))
+    )
+    env = AtariPreprocessing(game("qbert"), noop_max=0)
+    record(env, 70, action=0)
+    assert calls
+    calls.clear()
+    record(env, 70, action=0)
+    assert calls == []
+
+
+def test_a_getter_patched_between_episodes(monkeypatch):
+    ours, theirs = (wrap(own_game(), noop_max=0) for wrap in PAIRS["AtariPreprocessing"])
+    record(ours, 10)
+    getter = ale_py.ALEInterface.getScreenGrayscale
+    monkeypatch.setattr(
+        ale_py.ALEInterface, "getScreenGrayscale", lambda ale, out: np.invert(getter(ale), out)
+    )
+    assert_same(record(ours, 10, seed=0), record(theirs, 10, seed=0))
 
 
 @each_pair
@@ -300,7 +329,7 @@ def test_altered_envs(ours, theirs, make):
 
 
 @each_pair
-@pytest.mark.parametrize("beneath", [lambda env: env, Monitor])
+@pytest.mark.parametrize("beneath", [lambda env: env, RecordEpisodeStatistics])
 @pytest.mark.parametrize("target", [lambda env: env, lambda env: env.unwrapped])
 def test_a_step_patched_in_the_middle_of_an_episode(ours, theirs, beneath, target):
     def play(wrapper):
@@ -334,7 +363,7 @@ CHANGES = {
 
 
 @each_pair
-@pytest.mark.parametrize("beneath", [gym.Wrapper, Monitor])
+@pytest.mark.parametrize("beneath", [gym.Wrapper, RecordEpisodeStatistics])
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 def test_a_change_beneath_in_the_middle_of_an_episode(ours, theirs, beneath, change):
     def play(wrapper):

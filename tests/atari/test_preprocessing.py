@@ -183,7 +183,7 @@ def test_clip_reward_is_the_sign_and_not_a_clip():
 @pytest.mark.parametrize(
     ("options", "error", "words"),
     [
-        ({"frame_skip": 0}, ValueError, "frame_skip must be positive, got 0"),
+        ({"frame_skip": 0}, ValueError, "frame_skip must be at least 1, got 0"),
         ({"frame_skip": 2.5}, TypeError, "frame_skip must be an integer"),
         ({"noop_max": -1}, ValueError, "noop_max must not be negative"),
         ({"noop_max": None}, TypeError, "noop_max must be an integer"),

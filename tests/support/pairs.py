@@ -2,14 +2,25 @@
 
 import gymnasium as gym
 import pytest
-from stable_baselines3.common import atari_wrappers
 
 from framewarp import sb3, wrappers
+
+
+def their_atari_wrapper(env):
+    from stable_baselines3.common.atari_wrappers import AtariWrapper
+
+    return AtariWrapper(env)
+
 
 PAIRS = {
     "AtariPreprocessing": (wrappers.AtariPreprocessing, gym.wrappers.AtariPreprocessing),
     "MaxAndSkipObservation": (wrappers.MaxAndSkipObservation, gym.wrappers.MaxAndSkipObservation),
-    "AtariWrapper": (sb3.AtariWrapper, atari_wrappers.AtariWrapper),
+    "AtariWrapper": (sb3.AtariWrapper, their_atari_wrapper),
 }
 
-each_pair = pytest.mark.parametrize(("ours", "theirs"), PAIRS.values(), ids=PAIRS)
+
+def pair(name):
+    return pytest.param(*PAIRS[name], id=name, marks=[pytest.mark.torch] * (name == "AtariWrapper"))
+
+
+each_pair = pytest.mark.parametrize(("ours", "theirs"), list(map(pair, PAIRS)))

@@ -54,10 +54,11 @@ def skips_frames(env: gym.Env[Any, Any]) -> bool:
 
 
 def warn_of_second_skip(env: gym.Env[Any, Any], user: str, skip: int) -> None:
-    if skip > 1 and is_stock_emulator(emulator(env)) and skips_frames(env):
+    own_skip = getattr(env.unwrapped, "_frameskip", 1)
+    if skip > 1 and own_skip != 1 and emulator(env) is not None:
         gym.logger.warn(
             f"{user} skips {skip} steps of an env that skips frames itself "
-            f"(frameskip={getattr(env.unwrapped, '_frameskip', None)}), so the two multiply. "
+            f"(frameskip={own_skip}), so the two multiply. "
             "Make the env with frameskip=1"
         )
 

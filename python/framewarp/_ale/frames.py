@@ -86,7 +86,7 @@ class PixelFrames(Frames):
         return image
 
     def observe(self, shape: tuple[int, ...], both: bool = True) -> NDArray[Any]:
-        image, other = self.image(0), self.image(both)
+        image, other = self.image(0), self.image(int(both))
         are_pixels = image.dtype == np.uint8 and image.ndim >= 2
         image = max_pool(other, image) if are_pixels else np.maximum(other, image)
         if both and self.rules.pools_into is not None:
@@ -133,7 +133,7 @@ class PaletteFrames(Frames):
 
     def __init__(self, rules: Rules, images: Any, ale: Any) -> None:
         super().__init__(rules)
-        self._ale, self._rom = ale, ale.getString("rom_file")
+        self._ale, self._source = ale, _palette_source(ale)
         self._colours: NDArray[np.uint8] = np.zeros_like(images[0])
         self._indices = np.zeros(self._colours.shape[:2], np.uint8)
         # ALE takes in a memoryview faster than an array.
@@ -147,9 +147,9 @@ class PaletteFrames(Frames):
         return is_stock_emulator(ale) and shape[0] * shape[1] % _BLOCK == 0
 
     def still_serves(self, ale: Any, shape: tuple[int, ...]) -> bool:
-        """Whether what was learnt still holds. A ROM decides its palette."""
+        """Whether what was learnt still holds."""
         is_same = ale is self._ale and shape == self._colours.shape
-        return is_same and ale.getString("rom_file") == self._rom
+        return is_same and _palette_source(ale) == self._source
 
     def keep(self, slot: int, observation: Any) -> None:
         self._read_indices()
@@ -166,6 +166,11 @@ class PaletteFrames(Frames):
 
     def observe(self, shape: tuple[int, ...], both: bool = True) -> NDArray[Any]:
         return self._screens.observe(shape, both)
+
+
+def _palette_source(ale: Any) -> tuple[Any, ...]:
+    """What decides the colours: the ROM, and the getters, which users can patch on the class."""
+    return ale.getString("rom_file"), type(ale).getScreenRGB, type(ale).getScreenGrayscale
 
 
 def _read_colours(ale: Any, image: NDArray[np.uint8]) -> None:

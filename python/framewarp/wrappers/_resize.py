@@ -63,4 +63,4 @@ def _check_shape(shape: tuple[int, int]) -> None:
     if len(shape) != 2:
         raise ValueError(message)
     for side in shape:
-        whole_number(f"each side of shape={shape}", side, least=1)
+        whole_number("each side of shape", side, least=1)

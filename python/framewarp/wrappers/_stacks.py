@@ -84,7 +84,7 @@ def stacked_space(space: Space[Any], size: int, axis: int | None) -> Space[Any]:
     if isinstance(space, Tuple):
         return Tuple([stacked_space(entry, size, axis) for entry in space.spaces])
     if not isinstance(space, Box):
-        raise TypeError(f"axis={axis} needs Box observations, got {space}; key= picks one of a Dict")
+        raise TypeError(f"axis={axis} needs Box observations, got {space}; key= picks an entry")
     if not -len(space.shape) <= axis < len(space.shape):
         raise ValueError(f"axis={axis} is not an axis of observations of shape {space.shape}")
     low, high = (np.concatenate([bound] * size, axis) for bound in (space.low, space.high))
@@ -109,7 +109,7 @@ def nest(space: Space[Any], size: int, axis: int | None, num_envs: int | None = 
 
 
 def each(function: Callable[..., Any], nested: Any, *others: Any) -> Any:
-    """Calls `function` on each leaf of `nested`, and on what stands in its place in the `others`."""
+    """Calls `function` on each leaf of `nested`, with what stands in its place in `others`."""
     if isinstance(nested, dict):
         return {k: each(function, leaf, *(x[k] for x in others)) for k, leaf in nested.items()}
     if isinstance(nested, tuple):

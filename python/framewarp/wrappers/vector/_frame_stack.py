@@ -51,7 +51,7 @@ class FrameStackObservation(EpisodeWrapper):
 
     @property
     def padding_type(self) -> Any:
-        """`"reset"`, `"zero"`, or `"_custom"`. It can be set to anything that the argument takes."""
+        """`"reset"`, `"zero"`, or `"_custom"`. It can be set to whatever the argument takes."""
         return self._padding_type
 
     @padding_type.setter

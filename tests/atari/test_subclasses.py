@@ -1,0 +1,139 @@
+"""Code written against upstream's frame skips as objects: subclasses, buffers and attributes."""
+
+import copy
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from framewarp import wrappers
+from tests.support.play import Counter, assert_plays_alike, assert_same, endings, game, record
+
+
+def inverts(module):
+    class Inverted(module.AtariPreprocessing):
+        def _get_obs(self):
+            return 255 - super()._get_obs()
+
+    return Inverted
+
+
+def hides_the_score(module):
+    class NoScore(module.AtariPreprocessing):
+        def _get_obs(self):
+            for screen in self.obs_buffer:
+                screen[:30] = 0
+            return super()._get_obs()
+
+    return NoScore
+
+
+def keeps_the_buffer(module):
+    class Keeper(module.AtariPreprocessing):
+        def __init__(self, env):
+            super().__init__(env)
+            self.obs_buffer = [np.zeros((210, 160), np.uint8) for _ in range(2)]
+            self.older = self.obs_buffer[1]
+
+        def _get_obs(self):
+            self.obs_buffer[0] = self.obs_buffer[0] // 2
+            return super()._get_obs() + self.older[50:134, :84] // 4
+
+    return Keeper
+
+
+def steps_by_itself(module):
+    class OneFrame(module.AtariPreprocessing):
+        def step(self, action):
+            _, *rest = self.env.step(action)
+            self.ale.getScreenGrayscale(self.obs_buffer[0])
+            return self._get_obs(), *rest
+
+    return OneFrame
+
+
+def clears_the_buffer(module):
+    class Cleared(module.MaxAndSkipObservation):
+        def reset(self, **kwargs):
+            self._obs_buffer[...] = 9
+            return super().reset(**kwargs)
+
+        def step(self, action):
+            observation, *rest = super().step(action)
+            return observation // 2 + self._obs_buffer[0] // 4, *rest
+
+    return Cleared
+
+
+@pytest.mark.parametrize(
+    "subclass", [inverts, hides_the_score, keeps_the_buffer, steps_by_itself, clears_the_buffer]
+)
+@pytest.mark.parametrize("limit", [119, 121])
+def test_a_subclass_written_for_gymnasium(subclass, limit):
+    def make():
+        return game("ms_pacman", max_num_frames_per_episode=limit)
+
+    ours, theirs = subclass(wrappers), subclass(gym.wrappers)
+    assert endings(assert_plays_alike(make, ours, theirs, 125, path="direct"))
+
+
+def test_the_two_frames_of_max_and_skip_can_be_replaced():
+    def play(module):
+        env = module.MaxAndSkipObservation(Counter(length=5))
+        events = record(env, 1)
+        env._obs_buffer = np.full((2, 12, 10, 3), 77, np.uint8)
+        return events + record(copy.deepcopy(env), 3, reset=False), env._obs_buffer
+
+    assert_same(play(wrappers), play(gym.wrappers))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("screen_size", (50, 40)),
+        ("scale_obs", True),
+        ("grayscale_newaxis", True),
+        ("frame_skip", 1),
+    ],
+)
+def test_an_assignment_takes_effect_as_gymnasiums_does(name, value):
+    def play(module):
+        env = module.AtariPreprocessing(game("breakout"))
+        record(env, 20)
+        setattr(env, name, value)
+        return env, record(env, 20, reset=False)
+
+    (env, ours), (_, theirs) = play(wrappers), play(gym.wrappers)
+    assert_same(ours, theirs)
+    assert ours[-1][0] in env.observation_space
+
+
+def test_colour_can_be_switched_on_in_the_middle_of_an_episode():
+    def play(grayscale_obs):
+        env = wrappers.AtariPreprocessing(game("breakout"), grayscale_obs=grayscale_obs)
+        record(env, 20)
+        env.grayscale_obs = False
+        return env.observation_space, record(env, 5, reset=False)
+
+    assert_same(play(True), play(False))
+
+
+def test_a_refused_assignment_changes_nothing_and_a_users_space_stays():
+    env = wrappers.AtariPreprocessing(game("pong"))
+    with pytest.raises(ValueError, match="screen_size"):
+        env.screen_size = (0, 5)
+    assert env.reset()[0].shape == env.screen_size == (84, 84)
+    env.observation_space = space = gym.spaces.Box(0, 1, (7056,))
+    env.scale_obs = True
+    assert env.observation_space is space
+
+
+@pytest.mark.parametrize("name", ["episode_reward", "clip_reward", "step_path", "step_path_reason"])
+def test_our_own_attributes_hide_none_of_the_users(name):
+    users = gym.Wrapper(game("pong"))
+    setattr(users, name, "theirs")
+    ours = wrappers.AtariPreprocessing(users)
+    env, before = wrappers.FrameStackObservation(ours, 2), getattr(ours, name)
+    assert env.get_wrapper_attr(name) == "theirs"
+    env.set_wrapper_attr(name, "changed")
+    assert (getattr(users, name), getattr(ours, name)) == ("changed", before)

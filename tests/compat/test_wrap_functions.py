@@ -1,0 +1,122 @@
+"""RLlib's and Tianshou's functions, against their own code."""
+
+import copy
+import inspect
+import pickle
+from functools import partial
+
+import gymnasium as gym
+import pytest
+
+from framewarp.compat import rllib, tianshou
+from tests.compat.games import GAMES, Cut
+from tests.support import stacks
+from tests.support.play import assert_plays_alike, assert_same, endings, game, record
+
+NEW, OLD, TIANSHOU = "RLlib's new stack", "RLlib's old stack", "Tianshou"
+FUNCTIONS = {
+    NEW: (rllib, stacks.rllib, "wrap_atari_for_new_api_stack", {"framestack": 4}),
+    OLD: (rllib, stacks.rllib, "wrap_deepmind", {"noframeskip": True}),
+    TIANSHOU: (tianshou, stacks.tianshou, "wrap_deepmind", {}),
+}
+each_stack = pytest.mark.parametrize("stack", FUNCTIONS)
+
+
+def pair(stack, **options):
+    ours, load, name, usual = FUNCTIONS[stack]
+    return [partial(getattr(module, name), **{**usual, **options}) for module in (ours, load())]
+
+
+@each_stack
+def test_the_signature_is_upstreams(stack):
+    ours, theirs = (inspect.signature(wrap.func).parameters.values() for wrap in pair(stack))
+    assert [(p.name, p.default) for p in ours] == [(p.name, p.default) for p in theirs]
+
+
+@each_stack
+@pytest.mark.parametrize("name", GAMES)
+def test_ten_games(stack, name):
+    path = "direct" if stack == TIANSHOU else "screenless"
+    assert_plays_alike(lambda: game(name), *pair(stack), 70, path=path)
+
+
+@each_stack
+def test_lost_lives_and_a_games_end(stack):
+    events = assert_plays_alike(lambda: game("breakout"), *pair(stack), 260)
+    assert {event[4]["lives"] for event in endings(events)} == {0, 1, 2, 3, 4}
+
+
+@each_stack
+@pytest.mark.parametrize("first", [2, 129])
+def test_endings_on_every_frame_of_the_skip_and_during_the_resets(stack, first):
+    events = assert_plays_alike(lambda: Cut(game("breakout"), first), *pair(stack), 200)
+    assert {event[2:4] for event in endings(events)} == {(True, False), (False, True)}
+
+
+@each_stack
+@pytest.mark.parametrize("limit", range(141, 145))
+def test_the_emulators_own_truncation(stack, limit):
+    make = partial(game, "pong", max_num_frames_per_episode=limit)
+    assert endings(assert_plays_alike(make, *pair(stack), 40))
+
+
+@each_stack
+def test_a_seed_through_a_reset_that_ends_the_game(stack):
+    assert_plays_alike(lambda: Cut(game("pong"), 22), *pair(stack), 5, seed=0)
+
+
+@pytest.mark.parametrize(
+    ("stack", "options"),
+    [
+        (NEW, {"framestack": None}),
+        (NEW, {"dim": 42, "grayscale": False, "framestack": 2}),
+        (NEW, {"frameskip": 1}),
+        (NEW, {"frameskip": 2}),
+        (OLD, {"noframeskip": False}),
+        (OLD, {"noframeskip": 1, "framestack": 4, "dim": 42}),
+        (TIANSHOU, {"episode_life": False, "clip_rewards": False}),
+        (TIANSHOU, {"frame_stack": 0, "scale": True}),
+        (TIANSHOU, {"frame_stack": 2, "warp_frame": False, "scale": True}),
+    ],
+    ids=str,
+)
+def test_options(stack, options):
+    assert_plays_alike(lambda: Cut(game("asterix"), 201), *pair(stack, **options), 90)
+
+
+def test_tianshou_on_the_ram():
+    wraps = pair(TIANSHOU, warp_frame=False, scale=True)
+    assert_plays_alike(lambda: game("pong", obs_type="ram"), *wraps, 20)
+
+
+@each_stack
+def test_a_wrapper_beneath_that_changes_the_pixels(stack):
+    def make():
+        return gym.wrappers.TransformObservation(game("pong"), lambda frame: 255 - frame, None)
+
+    assert_plays_alike(make, *pair(stack), 20, path="ordinary")
+
+
+def test_rllibs_monitor_reports_whole_games():
+    def reports(wrap):
+        env = wrap(Cut(game("ms_pacman"), 400))
+        ask = env.get_wrapper_attr
+        found = [ask("get_total_steps")()]
+        for _ in range(2):
+            record(env, 110)
+            found += [list(ask("next_episode_results")()), ask("get_total_steps")()]
+        return [*found, ask("get_episode_rewards")(), ask("get_episode_lengths")()]
+
+    ours, theirs = map(reports, pair(OLD))
+    assert_same(ours, theirs)
+    assert any(ours[-2])
+
+
+@each_stack
+def test_it_is_copied_pickled_and_rebuilt_from_its_spec(stack):
+    env = pair(stack)[0](gym.make("ALE/Pong-v5", frameskip=1))
+    twins = [copy.deepcopy(env), pickle.loads(pickle.dumps(env)), gym.make(env.spec)]
+    expected = record(env, 5, seed=0)
+    for twin in twins:
+        assert_same(record(twin, 5, seed=0), expected)
+    assert stacks.rllib().is_atari(env)

@@ -1,0 +1,90 @@
+"""An observation that does not fit its declared space never passes in silence."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from ale_py.vector_env import AtariVectorEnv
+from gymnasium.spaces import Box
+from gymnasium.vector import SyncVectorEnv
+
+import framewarp as fw
+from framewarp import sb3, wrappers
+from framewarp.wrappers import vector
+from tests.support.envs import Sampler, image
+
+SHARED = {
+    "stack": lambda module, env: module.FrameStackObservation(env, 3),
+    "joined stack": lambda module, env: module.FrameStackObservation(env, 3, axis=-1),
+    "gray": lambda module, env: module.GrayscaleObservation(env),
+    "resize": lambda module, env: module.ResizeObservation(env, (6, 7)),
+    "crop": lambda module, env: module.PipelineObservation(env, fw.Pipeline().downsample(2)),
+    "pool": lambda module, env: module.PipelineObservation(env, fw.Pipeline().max_pool()),
+}
+SINGLE = {
+    **SHARED,
+    "max and skip": lambda module, env: module.MaxAndSkipObservation(env),
+    "preprocessing": lambda module, env: module.AtariPreprocessing(env, noop_max=0),
+    "warp": lambda _, env: sb3.WarpFrame(env),
+}
+each_misfit = pytest.mark.parametrize(
+    "misfit",
+    [lambda frames: frames.astype(np.float32) / 256, lambda frames: frames[None]],
+    ids=["floats", "an axis more"],
+)
+each_call = pytest.mark.parametrize("call", ["reset", "step"])
+
+
+class Switch:
+    is_on = False
+
+    def __init__(self, misfit):
+        self._misfit = misfit
+
+    def __call__(self, frames):
+        return self._misfit(frames) if self.is_on else frames
+
+
+def assert_refuses(env, switch, call):
+    env.reset(seed=0)
+    switch.is_on = True
+    with pytest.raises((TypeError, ValueError), match=r"float32|shape"):
+        env.reset() if call == "reset" else env.step(env.action_space.sample())
+
+
+@pytest.mark.parametrize("wrap", SINGLE.values(), ids=SINGLE)
+@each_misfit
+@each_call
+def test_one_env(wrap, misfit, call):
+    switch = Switch(misfit)
+    env = gym.wrappers.TransformObservation(Sampler(image(12, 10, 3)), switch, None)
+    assert_refuses(wrap(wrappers, env), switch, call)
+
+
+@pytest.mark.parametrize("wrap", SHARED.values(), ids=SHARED)
+@each_misfit
+@each_call
+def test_a_batch(wrap, misfit, call):
+    switch, envs = Switch(misfit), SyncVectorEnv([lambda: Sampler(image(12, 10, 3))] * 2)
+    assert_refuses(
+        wrap(vector, gym.wrappers.vector.TransformObservation(envs, switch)), switch, call
+    )
+
+
+@pytest.mark.parametrize("name", ["stack", "joined stack", "max and skip"])
+def test_a_cast_within_a_kind_stays(name):
+    env = Sampler(Box(0, 1, (4, 3), np.float32))
+    doubles = gym.wrappers.TransformObservation(env, lambda x: x.astype(np.float64), None)
+    env = SINGLE[name](wrappers, doubles)
+    assert env.reset(seed=0)[0] in env.observation_space
+    assert env.step(0)[0] in env.observation_space
+
+
+def test_ales_batches_of_the_quickest_envs():
+    envs = AtariVectorEnv("pong", 3, batch_size=2, stack_num=1, num_threads=1)
+    with pytest.raises(ValueError, match="batch_size=2"):
+        vector.FrameStackObservation(envs, 2)
+    with pytest.raises(ValueError, match="batch_size=2"):
+        vector.PipelineObservation(envs, fw.Pipeline().max_pool(), layout="HW")
+    envs = vector.PipelineObservation(envs, fw.Pipeline().resize((9, 9)), layout="HW")
+    assert envs.reset(seed=0)[0] in envs.observation_space
+    assert envs.step(envs.action_space.sample())[0] in envs.observation_space
