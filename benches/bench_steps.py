@@ -22,8 +22,8 @@ from framewarp import wrappers
 _ROUNDS, _FIRST_ROUNDS = 21, 9
 METHOD = (
     "One thread. All contenders share one emulator. From the same saved state, each plays the same "
-    f"random actions (not sticky): {LEAD_IN} to warm its caches, then {STRETCH} that are timed. The "
-    "game goes on from there. A stretch in which it ends is left out, since the emulator then "
+    f"random actions (not sticky): {LEAD_IN} to warm its caches, then {STRETCH} that are timed. "
+    "The game goes on from there. A stretch in which it ends is left out, since the emulator then "
     "idles. A game's figure is the median over its stretches, and a mean is the geometric mean "
     "over the 26 Atari-100k games."
 )

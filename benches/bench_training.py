@@ -9,6 +9,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from benches.harness import Table
@@ -22,8 +23,8 @@ _PARTS = ("envs", "buffer", "outside", "learner", "whole")
 def tables() -> Iterator[Table]:
     table = Table(
         "Whole training runs",
-        f"{_STEPS:,} seeded steps of Breakout with `CnnPolicy` on the CPU. PPO has 8 envs and the RL "
-        "Zoo's batches; DQN has one env and a buffer of 100,000. Only imports differ: "
+        f"{_STEPS:,} seeded steps of Breakout with `CnnPolicy` on the CPU. PPO has 8 envs and the "
+        "RL Zoo's batches; DQN has one env and a buffer of 100,000. Only imports differ: "
         "`make_atari_env`, `VecFrameStack` and, for DQN, `ReplayBuffer`. Each run is a process, "
         "the sides take turns, and a figure is the mean of two runs. The envs' time includes "
         "resets. Memory is the process's peak, most of it PyTorch's. On a CPU the learner takes "
@@ -67,16 +68,15 @@ def _train(algorithm: str, side: str) -> dict[str, Any]:
     model.env.reset()  # This one loads the ROMs.
     spent: dict[str, Any] = defaultdict(float)
 
+    def timed(part: str, call: Any, *args: Any, **kwargs: Any) -> Any:
+        start = time.perf_counter()
+        result = call(*args, **kwargs)
+        spent[part] += time.perf_counter() - start
+        return result
+
     def charge(part: str, owner: Any, *names: str) -> None:
         for name in names:
-
-            def timed(*args: Any, _call: Any = getattr(owner, name), **kwargs: Any) -> Any:
-                start = time.perf_counter()
-                result = _call(*args, **kwargs)
-                spent[part] += time.perf_counter() - start
-                return result
-
-            setattr(owner, name, timed)
+            setattr(owner, name, partial(timed, part, getattr(owner, name)))
 
     charge("envs", model.env, "step", "reset")
     if algorithm == "PPO":

@@ -1,7 +1,6 @@
 //! The module `framewarp._native`: the only code that knows Python.
 
 mod arguments;
-#[allow(dead_code)]
 mod array;
 mod atari;
 mod datasets;
@@ -9,7 +8,6 @@ mod mailbox;
 mod ops;
 mod stack;
 mod store;
-#[allow(dead_code)]
 mod turns;
 
 use std::sync::OnceLock;

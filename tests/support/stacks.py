@@ -60,7 +60,7 @@ def dopamine():
 
 
 def zoo():
-    """`rl_zoo3.utils`. As the Zoo's own import does, this replaces Gymnasium's TimeLimit for good."""
+    """`rl_zoo3.utils`. As the Zoo's import does, this replaces Gymnasium's TimeLimit for good."""
     importlib.import_module("stable_baselines3")
     _run("rl_zoo3.gym_patches", {})
     unused = ("yaml", "huggingface_hub", "huggingface_sb3", "sb3_contrib")
