@@ -1,201 +1,168 @@
-"""ParallelVectorEnv against the C++ pools, Gymnasium's vector envs and the bare emulator.
+"""make_atari and Stable-Baselines3's path in steady play, against their rivals.
 
-python -m benches vector_env -k "Pong 8"    one game and size
-python -m benches.bench_vector_env Pong 8   the C++ pools under each of their settings
+python -m benches vector_env -k "Qbert sb3"   one game and path, "sb3" or "make_atari"
+python -m benches.bench_vector_env Qbert 16   the C++ pools under each of their settings
 """
 
-import os
-import random
 import re
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from itertools import product
-from statistics import geometric_mean, harmonic_mean
+from typing import Any
+
+import gymnasium as gym
 
 from benches import vector_contenders as contenders
+from benches.games import summarise
 from benches.harness import Table
-from benches.vector_contenders import Contender, Games, Step
+from benches.vector_contenders import GAMES, Entry, Race, Rates, race
+from framewarp import wrappers
+from framewarp.sb3 import AtariWrapper
+from framewarp.vector import ParallelVectorEnv
 
-GAMES = ["Pong", "Breakout", "MsPacman", "SpaceInvaders"]
-SIZES = [8, 16, 64]
-#: By cores. Two need more, because the speed of each wanders by itself.
-_ROUNDS = {1: 12, 2: 40}
-_STEPS_PER_TURN = 128
-_ALL = slice(None)
-
-_OURS, _BARE, _SYNC, _ASYNC = "framewarp", "Bare emulator", "Gymnasium sync", "Gymnasium async"
+_CORES = 1, 2
+_ATARI_ENVS, _SB3_ENVS = 16, 8
+_OURS, _ASYNC, _DUMMY, _SUBPROC = "framewarp", "AsyncVectorEnv", "DummyVecEnv", "SubprocVecEnv"
 _POOLS = {"EnvPool": contenders.envpool_pool, "ALE": contenders.ale_pool}
-_BARE_SLOWER = "Bare emulator, slower core"
 
-#: A contender's name and how many cores it has.
-Entry = tuple[str, int]
-Rates = dict[Entry, float]
-#: The processes of each entry, which run their turns together.
-Field = dict[Entry, list[Callable[[], Contender]]]
-
-
-def _cores(count: int) -> list[int]:
-    available = sorted(os.sched_getaffinity(0))
-    if len(available) < 2:
-        sys.exit("the vector env benchmark needs two cores")
-    return available[:count]
+#: The path, the cores, the rivals, and the label in the chart.
+_LEADS = [
+    ("make_atari", 1, [*_POOLS], None),
+    ("make_atari", 2, [*_POOLS], "Vector env, two cores, against EnvPool or ALE"),
+    ("make_atari", 2, [_ASYNC], "Vector env, two cores, against Gymnasium"),
+    ("sb3", 1, [_DUMMY], None),
+    ("sb3", 2, [_DUMMY, _SUBPROC], "Stable-Baselines3's vector env, two cores"),
+]
+_NAMES = {"make_atari": "`make_atari`", "sb3": "`make_atari_env` and `VecFrameStack`"}
 
 
-def _pool(
-    name: str, game: str, size: int, cores: int, batch: int, threads: int, pin: bool
-) -> Contender:
-    build = partial(
-        _POOLS[name],
-        batch_size=batch,
-        num_threads=threads,
-        thread_affinity_offset=_cores(cores)[0] if pin else -1,
-    )
-    # A pool loads its own games, and needs only their name and number.
-    return Contender(build, contenders.load_games(game, 1) * size, set(_cores(cores)), batch)
+def _pool(name: str, game: str, size: int, batch: int, threads: int, pin: bool) -> Any:
+    offset = contenders.first_cores(1)[0] if pin else -1
+    settings = {"batch_size": batch, "num_threads": threads, "thread_affinity_offset": offset}
+    return partial(_POOLS[name], game, size, **settings)
 
 
-def _field(game: str, size: int) -> Field:
-    def start(build: Callable[[Games], Step], cores: list[int], part: slice = _ALL) -> Contender:
-        return Contender(build, contenders.load_games(game, size)[part], set(cores))
+def _race_make_atari(game: str) -> Race:
+    def field() -> Iterator[Any]:
+        # The pools start first, and load their games while this process loads the others'.
+        for name, cores in product(_POOLS, _CORES):
+            yield (name, cores), _pool(name, game, _ATARI_ENVS, _ATARI_ENVS, cores, True)
+        games = contenders.load_games(f"ALE/{game}-v5", _ATARI_ENVS, frameskip=1)
+        player = partial(contenders.gymnasium_atari, games=games)
+        for cores in _CORES:
+            yield (_OURS, cores), partial(player, ParallelVectorEnv, wrappers)
+        yield (_ASYNC, 2), partial(player, gym.vector.AsyncVectorEnv, gym.wrappers)
 
-    # The pools start first, so that they load their games while this process loads the others'.
-    field: Field = {
-        (name, cores): [partial(_pool, name, game, size, cores, size, cores, True)]
-        for name, cores in product(_POOLS, _ROUNDS)
+    def finalists(heat: Rates) -> list[Entry]:
+        faster = [max(((name, cores) for name in _POOLS), key=heat.get) for cores in _CORES]
+        return [(_OURS, cores) for cores in _CORES] + faster
+
+    import_module("envpool")  # Slow, so once here and not in each pool's process.
+    return race(field(), [_OURS, _ASYNC], finalists)
+
+
+def _race_sb3(game: str) -> Race:
+    from stable_baselines3.common import atari_wrappers, vec_env
+
+    from framewarp.sb3.vec_env import ParallelVecEnv, VecFrameStack
+
+    games = contenders.load_games(f"{game}NoFrameskip-v4", _SB3_ENVS, render_mode="rgb_array")
+    player = partial(contenders.sb3_atari, games=games)
+    ours = partial(player, partial(ParallelVecEnv, context="fork"), AtariWrapper, VecFrameStack)
+    theirs = partial(player, wrapper=atari_wrappers.AtariWrapper, stack=vec_env.VecFrameStack)
+    field = {
+        (_OURS, 1): ours,
+        (_OURS, 2): ours,
+        (_DUMMY, 1): partial(theirs, vec_env.DummyVecEnv),
+        (_SUBPROC, 2): partial(theirs, partial(vec_env.SubprocVecEnv, start_method="fork")),
     }
-    for cores in _ROUNDS:
-        ours = partial(contenders.framewarp_env, cores=cores)
-        field[_OURS, cores] = [partial(start, ours, _cores(cores))]
-        field[_BARE, cores] = [
-            partial(start, contenders.bare_emulator, [core], slice(part, None, cores))
-            for part, core in enumerate(_cores(cores))
-        ]
-    field[_SYNC, 2] = [partial(start, contenders.gymnasium_sync, _cores(2))]
-    field[_ASYNC, 2] = [partial(start, contenders.gymnasium_async, _cores(2))]
-    return field
+    return race(field.items(), [_OURS, _DUMMY, _SUBPROC])
 
 
-def _race(field: Field) -> Rates:
-    """Env-steps a second of each entry."""
-    with ExitStack() as stack:
-        teams = {
-            entry: [stack.enter_context(closing(start())) for start in starts]
-            for entry, starts in field.items()
-        }
-        checksums = {entry: [one.answer() for one in team] for entry, team in teams.items()}
-        exact = {sums[0] for (name, _), sums in checksums.items() if name in (_OURS, _SYNC, _ASYNC)}
-        assert len(exact) <= 1, "framewarp and Gymnasium gave different observations"
-        rates: Rates = {}
-        for cores, rounds in _ROUNDS.items():
-            rates |= _take_turns({e: team for e, team in teams.items() if e[1] == cores}, rounds)
-    return rates
+def _lead(run: Race, rivals: list[str], cores: int) -> float:
+    """Over the fastest rival that needs no more cores; in the heat, if none played on."""
+    entries = [entry for entry in run.heat if entry[0] in rivals and entry[1] <= cores]
+    rates = run.final if run.final.keys() & entries else run.heat
+    return rates[_OURS, cores] / max(rates.get(entry, 0) for entry in entries)
 
 
-def _take_turns(teams: dict[Entry, list[Contender]], rounds: int) -> Rates:
-    """Short turns in a changing order, so that noise hits all alike."""
-    seconds: dict[Entry, float] = defaultdict(float, dict.fromkeys(teams, 0.0))
-    order = random.Random(0)
-    for _ in range(rounds):
-        for entry, team in order.sample([*teams.items()], len(teams)):
-            for one in team:
-                one.start_turn(_STEPS_PER_TURN // len(team))
-            turns = [one.answer() for one in team]
-            seconds[entry] += harmonic_mean(turns)  # So that the rates of a team add up.
-            if len(team) > 1:
-                seconds[_BARE_SLOWER, len(team)] += max(turns)
-    # Totals, because a median would leave out the resets.
-    return {entry: rounds * _STEPS_PER_TURN / total for entry, total in seconds.items()}
-
-
-def _lead(rates: Rates, cores: int, rivals: list[str]) -> float:
-    return rates[_OURS, cores] / max(rates[name, cores] for name in rivals)
-
-
-def _summary(results: dict[tuple[str, int], Rates]) -> Table:
-    sizes = sorted({size for _, size in results})
+def _summary(results: dict[str, dict[str, Race]]) -> Table:
     table = Table(
-        "Vector env: speed-up",
-        "`ParallelVectorEnv`'s env-steps a second over the faster rival's in each game; the "
-        "geometric mean over the games in the tables below.",
-        ["Against", "Cores", *(f"{size} envs" for size in sizes)],
+        "Vector envs: speed-up in steady play",
+        "Env-steps a second over those of the faster rival in each game: the geometric mean over "
+        "the games below. Each contender is a process confined to the same cores. They take turns "
+        f"of {contenders.BATCHES_PER_TURN} batches of random actions in a shuffled order, until "
+        f"every env has ended a game (at most "
+        f"{contenders.MOST_BATCHES:,} steps). Times are totals, so resets count. More than two "
+        "cores is unmeasured. To save loading, the wrappers and vector envs that the two functions "
+        "would build are put over games that are loaded already.",
+        ["framewarp's", "Against", "Cores", "Speed-up"],
     )
-    for label, cores, rivals in [
-        ("EnvPool or ALE", 1, [*_POOLS]),
-        ("EnvPool or ALE", 2, [*_POOLS]),
-        ("Gymnasium sync or async", 2, [_SYNC, _ASYNC]),
-        (_BARE, 1, [_BARE]),
-        (_BARE, 2, [_BARE]),
-        (_BARE_SLOWER, 2, [_BARE_SLOWER]),
-    ]:
-        leads = {case: _lead(rates, cores, rivals) for case, rates in results.items()}
-        means = [geometric_mean(v for (_, n), v in leads.items() if n == size) for size in sizes]
-        table.rows.append([label, str(cores), *(f"{mean:.2f}x" for mean in means)])
-        if cores == 2 and rivals in ([*_POOLS], [_SYNC, _ASYNC]):
-            rival = "Gymnasium" if _SYNC in rivals else "EnvPool or ALE"
-            table.headlines[f"Vector env, two cores, against {rival}"] = geometric_mean(means)
+    for path, cores, rivals, label in _LEADS:
+        if results[path]:
+            lead = summarise({g: _lead(run, rivals, cores) for g, run in results[path].items()})
+            table.rows.append([_NAMES[path], " or ".join(rivals), str(cores), f"{lead:.2f}"])
+            if label:
+                table.headlines[label] = lead.mean
     return table
 
 
-def _details(results: dict[tuple[str, int], Rates], cores: int, title: str, method: str) -> Table:
-    names = [name for name, count in next(iter(results.values())) if count == cores]
-    names.sort(key=lambda name: (name != _OURS, name.startswith(_BARE)))
-    rows = [
-        [game, str(size), *(f"{rates[name, cores]:,.0f}" for name in names)]
-        for (game, size), rates in results.items()
-    ]
-    return Table(title, method, ["Game", "Envs", *names], rows)
+def _rates(races: dict[str, Race], title: str, method: str) -> Table:
+    names = [*dict.fromkeys(name for name, _ in next(iter(races.values())).heat)]
+    names.sort(key=lambda name: name != _OURS)
+    table = Table(title, method, ["Game", "Steps", "Cores", *names])
+    for (game, run), cores in product(races.items(), _CORES):
+        texts = {entry: f"({rate:,.0f})" for entry, rate in run.heat.items()}
+        texts |= {entry: f"{rate:,.0f}" for entry, rate in run.final.items()}
+        cells = (texts.get((name, cores), "") for name in names)
+        table.rows.append([game, str(run.steps), str(cores), *cells])
+    return table
 
 
 def tables(only: str = "") -> Iterator[Table]:
-    import_module("envpool")  # Slow, so once here and not in each pool's process.
     results = {
-        (game, size): _race(_field(game, size))
-        for game, size in product(GAMES, SIZES)
-        if re.search(only, f"{game} {size}")
+        path: {game: run(game) for game in GAMES if re.search(only, f"{game} {path}")}
+        for path, run in [("make_atari", _race_make_atari), ("sb3", _race_sb3)]
     }
-    if not results:
-        sys.exit(f"no case matches {only!r}; they are named like 'Pong 8'")
+    if not any(results.values()):
+        sys.exit(f"no case matches {only!r}; they are named like 'Qbert sb3', 'Qbert make_atari'")
     yield _summary(results)
-    yield _details(
-        results,
-        1,
-        "Vector env: env-steps a second on one core",
-        f"84x84 gray stacks of 4, frame skip {contenders.FRAME_SKIP}, sticky actions "
-        f"{contenders.STICKY}, up to 30 no-ops, random actions. Each contender is a process "
-        f"confined to the same cores; they take {_ROUNDS[1]} turns of {_STEPS_PER_TURN} "
-        "env-steps in a shuffled order, and all the time counts. Play is from the start of the "
-        f"game, so few episodes end. EnvPool {version('envpool')} and ALE "
-        f"{version('ale-py')} (`AtariVectorEnv`) have a pinned thread per core. The bare emulator "
-        "only calls `act`, from Python, and reads no screen.",
-    )
-    yield _details(
-        results,
-        2,
-        "Vector env: env-steps a second on two cores",
-        f"As above, with {_ROUNDS[2]} turns. The bare emulator is two processes that never wait "
-        'for each other. "Slower core" counts the slower of the two in each turn, which is about '
-        "what a fixed split of the envs, such as framewarp's, could reach. The pools give each "
-        "env to whichever thread is free, so uneven cores and resets cost them less. All step "
-        "whole batches, as Gymnasium's interface demands; the pools gain a few percent by "
-        "returning whichever half finishes first (`python -m benches.bench_vector_env Pong 8`). "
-        "More than two cores is unmeasured.",
-    )
+    if results["make_atari"]:
+        yield _rates(
+            results["make_atari"],
+            "make_atari: env-steps a second",
+            f"{_ATARI_ENVS} envs, 84x84 gray stacks of 4, frame skip {contenders.FRAME_SKIP}, "
+            f"sticky actions {contenders.STICKY}, up to 30 no-ops. EnvPool {version('envpool')} "
+            f"and ALE {version('ale-py')} (`AtariVectorEnv`) have a pinned thread per core. All "
+            "step whole batches, as Gymnasium's interface demands; `python -m "
+            "benches.bench_vector_env Qbert 16` also times the pools when they return whichever "
+            "half finishes first. `AsyncVectorEnv` runs Gymnasium's own wrappers. It and the "
+            f"slower pool stop after {contenders.HEAT_BATCHES} steps, before any reset: their "
+            "figures are in brackets, and the speed-up over Gymnasium is that of those steps.",
+        )
+    if results["sb3"]:
+        yield _rates(
+            results["sb3"],
+            "Stable-Baselines3's path: env-steps a second",
+            f"`make_atari_env` with {_SB3_ENVS} envs and its defaults, `VecFrameStack` of 4, "
+            "`VecTransposeImage`, and a contiguous copy of each batch. The rivals are "
+            "Stable-Baselines3's own classes throughout, with OpenCV on one thread.",
+        )
 
 
 def _compare_pool_settings(game: str, size: int) -> Table:
-    field: Field = {
-        (f"{name} | {batch} | {per_core * cores} | {pin}", cores): [
-            partial(_pool, name, game, size, cores, batch, per_core * cores, pin)
-        ]
-        for cores, name, batch in product([1, 2], _POOLS, [size, size // 2])
+    field = {
+        (f"{name} | {batch} | {per_core * cores} | {pin}", cores): _pool(
+            name, game, size, batch, per_core * cores, pin
+        )
+        for cores, name, batch in product(_CORES, _POOLS, [size, size // 2])
         for per_core, pin in [(1, True), (1, False), (2, False)]
     }
-    rows = [[str(cores), name, f"{rate:,.0f}"] for (name, cores), rate in _race(field).items()]
+    rates = race(field.items(), [], lambda _: []).heat
+    rows = [[str(cores), name, f"{rate:,.0f}"] for (name, cores), rate in rates.items()]
     columns = ["Cores", "Pool", "Batch", "Threads", "Pinned", "Env-steps a second"]
     return Table("Settings of the C++ pools", f"{game}, {size} envs.", columns, rows)
 
