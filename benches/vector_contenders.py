@@ -204,7 +204,9 @@ def _take_turns(pipe: Any, build: Callable[[], Player], cores: list[int]) -> Non
     rng = np.random.default_rng(0)
 
     def draw(steps_per_env: int) -> list[np.ndarray]:
-        return [*rng.integers(num_actions, size=(steps_per_env * num_envs // batch_size, batch_size))]
+        return [
+            *rng.integers(num_actions, size=(steps_per_env * num_envs // batch_size, batch_size))
+        ]
 
     for actions in draw(_WARM_UP_BATCHES):
         observations, _ = step(actions)

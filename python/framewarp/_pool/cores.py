@@ -11,7 +11,7 @@ _THIS_PROCESS = Path("/proc/self")
 
 
 def usable_cores() -> int:
-    """The cores in this process's affinity mask, or the tightest CPU quota on it if that is less."""
+    """The cores in this process's affinity mask, or its tightest CPU quota if that is less."""
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )

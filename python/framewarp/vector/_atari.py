@@ -56,8 +56,8 @@ def make_atari(
     stack_size = whole_number("stack_size", stack_size, least=1)
     if episodic_life and preprocessing.get("terminal_on_life_loss"):
         raise ValueError(
-            "terminal_on_life_loss=True restarts the game at each lost life, and episodic_life=True "
-            "plays on; pass only one"
+            "terminal_on_life_loss=True restarts the game at each lost life, and "
+            "episodic_life=True plays on; pass only one"
         )
     _ale.register_games()
     # The spec rather than its id: a spawned worker lacks what the caller has registered.
