@@ -165,14 +165,19 @@ impl<S: Simd, const C: usize, const N: usize> Blocks<S, C, N> {
                             }
                             // A copy lets the shuffles stay in registers.
                             let (blocks, len) = (Self { ..self }, out.len());
-                            let rows = rows.map(|row| &row.as_chunks::<C>().0[..len]);
+                            let mut whole = [&[][..]; N];
+                            for (whole, row) in whole.iter_mut().zip(rows) {
+                                *whole = &row.as_chunks::<C>().0[..len];
+                            }
                             for_blocks(
                                 len,
                                 S::BYTES,
                                 #[inline(always)]
                                 |x| {
-                                    let pixels =
-                                        rows.map(|row| row[x..][..S::BYTES].as_flattened());
+                                    let mut pixels = [&[][..]; N];
+                                    for (pixels, row) in pixels.iter_mut().zip(whole) {
+                                        *pixels = row[x..][..S::BYTES].as_flattened();
+                                    }
                                     blocks.simd.store(block(&blocks, pixels), &mut out[x..]);
                                 },
                             );

@@ -53,6 +53,16 @@ impl<'a> Held<'a> {
     }
 }
 
+impl RowSource for Held<'_> {
+    fn strip_rows(&self) -> usize {
+        self.rows.count()
+    }
+
+    fn rows(&mut self, strip: Range<usize>) -> Rows<'_> {
+        self.strip(strip)
+    }
+}
+
 pub(crate) trait Resampler: Send {
     /// Writes output rows `strip` to `out`.
     fn run(&mut self, source: &mut dyn RowSource, strip: Range<usize>, out: RowsMut);

@@ -1,71 +1,132 @@
 //! The bytes that integer sums cannot decide, redone in OpenCV's own float32 order.
-//!
-//! A whole tile is redone for each, which costs less than one byte does in scalar code.
 
 use std::ops::Range;
 
-use super::float::{self, Float};
+use super::float;
+use super::single_bytes::SingleBytes;
 use crate::frame::RowsMut;
 use crate::resize::taps::Grid;
-use crate::resize::{Held, separable};
-use crate::simd::{Simd, Windows};
+use crate::resize::{Held, Resampler};
+use crate::simd::{MAX_BYTES, Simd};
+
+/// Rows with one doubtful byte in this many are quicker to redo whole.
+const CROWDED: usize = 8;
 
 pub struct Doubts<S: Simd> {
     simd: S,
-    grid: Grid<f32>,
-    /// For each of a vector's four tiles, its bits in a result of [`Simd::zeros_of_packed`].
-    tile_bits: [u64; 4],
-    /// Planned when first needed, which for many inputs is never.
-    windows: Option<Windows<S, 1>>,
+    /// `None` if the integer result is final, whatever is noted.
+    grid: Option<Grid<f32>>,
+    /// The byte of a vector that each bit of a [`Doubt`] stands for.
+    places: [u8; MAX_BYTES],
+    /// The bits of a row's last vector that the one before does not cover.
+    last_bits: u64,
+    noted: Vec<Doubt>,
+    count: usize,
+    /// These two are planned when first needed, which for many inputs is never.
+    single_bytes: Option<SingleBytes>,
+    whole_rows: Option<Box<dyn Resampler>>,
+}
+
+/// The doubtful bytes in one vector of an output row, as [`Simd::zeros_of_packed`] gives them.
+#[derive(Clone, Copy, Default)]
+struct Doubt {
+    bits: u64,
+    x: u32,
+    y: u32,
+}
+
+/// Room for the doubts of one column, so that the loop that finds them never allocates.
+pub struct Notes<'a> {
+    room: &'a mut [Doubt],
+    count: usize,
+    x: u32,
+    first_row: u32,
+    wanted_bits: u64,
+}
+
+impl Notes<'_> {
+    #[inline(always)]
+    pub fn add(&mut self, y: usize, bits: u64) {
+        let bits = bits & self.wanted_bits;
+        if bits != 0 {
+            self.room[self.count] = Doubt { bits, x: self.x, y: self.first_row + y as u32 };
+            self.count += 1;
+        }
+    }
 }
 
 impl<S: Simd> Doubts<S> {
     /// `vectors` are narrowed into one of bytes, which sets the order of the bits.
-    pub fn new(simd: S, grid: Grid<f32>, vectors: usize) -> Self {
-        let mut tile_bits = [0; 4];
-        for bit in 0..S::BYTES {
-            tile_bits[4 * S::packed_place(bit, vectors) / S::BYTES] |= 1 << bit;
-        }
-        Self { simd, grid, tile_bits, windows: None }
+    pub fn new(simd: S, grid: Option<Grid<f32>>, vectors: usize) -> Self {
+        let places = std::array::from_fn(|bit| S::packed_place(bit, vectors) as u8);
+        let overlap = grid.as_ref().map_or(0, |grid| grid.output_bytes.wrapping_neg() % S::BYTES);
+        let last_bits =
+            (0..S::BYTES).map(|bit| u64::from(usize::from(places[bit]) >= overlap) << bit).sum();
+        let (noted, single_bytes, whole_rows) = (Vec::new(), None, None);
+        Self { simd, grid, places, last_bits, noted, count: 0, single_bytes, whole_rows }
     }
 
-    /// `out` is the vector at byte `x` of output rows `strip`, and `noted` has the doubtful bytes
-    /// of each row.
-    pub fn settle(
-        &mut self,
-        source: Held,
-        x: usize,
-        strip: Range<usize>,
-        noted: &[u64],
-        mut out: RowsMut,
-    ) {
-        let Self { simd, ref grid, tile_bits, .. } = *self;
-        let windows = self.windows.get_or_insert_with(|| {
-            let starts = separable::tile_starts::<S>(grid.output_bytes);
-            separable::windows::<S, Float>(simd, grid, starts)
-        });
-        simd.run(
+    /// Runs `kernel`, which may add a note for the vector at byte `x` of each of `rows`.
+    #[inline(always)]
+    pub fn note_column(&mut self, x: usize, rows: Range<usize>, kernel: impl FnOnce(&mut Notes)) {
+        if self.noted.len() < self.count + rows.len() {
+            self.noted.resize(self.count + rows.len(), Doubt::default());
+        }
+        let mut notes = Notes {
+            room: &mut self.noted,
+            count: self.count,
+            x: x as u32,
+            first_row: rows.start as u32,
+            wanted_bits: if x.is_multiple_of(S::BYTES) { u64::MAX } else { self.last_bits },
+        };
+        kernel(&mut notes);
+        self.count = if self.grid.is_some() { notes.count } else { 0 };
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// Whether the `rows` in which they were noted are quicker to redo whole.
+    pub fn crowd(&self, rows: usize) -> bool {
+        let bytes: u32 = self.simd.run(
             #[inline(always)]
-            || {
-                let anywhere = noted[..strip.len()].iter().fold(0, |all, bits| all | bits);
-                for quarter in (0..4).filter(|&quarter| anywhere & tile_bits[quarter] != 0) {
-                    let (start, tile) = windows.block(4 * x.div_ceil(S::BYTES) + quarter);
-                    let mut out = out.columns(start - x, S::BYTES / 4);
-                    tile.unrolled(
-                        #[inline(always)]
-                        |tile| {
-                            for (y, bits) in strip.clone().zip(noted) {
-                                if bits & tile_bits[quarter] != 0 {
-                                    let (down, out) = (grid.rows.of(y), out.row(y - strip.start));
-                                    let rows =
-                                        source.strip(down[0].index..down[0].index + down.len());
-                                    float::write_tile(simd, tile, down, rows, out);
-                                }
-                            }
-                        },
-                    );
-                }
-            },
+            || self.noted[..self.count].iter().map(|doubt| doubt.bits.count_ones()).sum(),
         );
+        self.grid.as_ref().is_some_and(|grid| bytes as usize * CROWDED > rows * grid.output_bytes)
+    }
+
+    /// Writes output rows `strip` to `out`, and forgets the notes.
+    pub fn redo_all(&mut self, mut source: Held, strip: Range<usize>, out: RowsMut) {
+        let Some(grid) = &self.grid else { return };
+        self.count = 0;
+        let whole = self.whole_rows.get_or_insert_with(|| float::plan(self.simd, grid.clone()));
+        whole.run(&mut source, strip, out);
+    }
+
+    /// Writes the noted bytes of output rows `strip` to `out`, and forgets them. Returns whether
+    /// the last row had none.
+    pub fn redo_noted(&mut self, source: Held, strip: Range<usize>, mut out: RowsMut) -> bool {
+        let Some(grid) = &self.grid else { return true };
+        let noted = &self.noted[..std::mem::take(&mut self.count)];
+        let bytes = &*self.single_bytes.get_or_insert_with(|| SingleBytes::new(grid));
+        let places = &self.places;
+        self.simd.run(
+            #[inline(always)]
+            move || {
+                let mut is_last_sure = true;
+                for &Doubt { mut bits, x, y } in noted {
+                    let places = std::iter::from_fn(move || {
+                        let bit = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+                        bits &= bits - 1;
+                        Some(x as usize + usize::from(places[bit]))
+                    });
+                    let y = y as usize;
+                    bytes.write(&source, y, places, out.row(y - strip.start));
+                    is_last_sure &= y + 1 < strip.end;
+                }
+                is_last_sure
+            },
+        )
     }
 }

@@ -4,11 +4,12 @@
 
 use std::ops::Range;
 
-use super::doubts::Doubts;
+use super::doubts::{Doubts, Notes};
+use super::integer::{self, Sums};
 use crate::frame::RowsMut;
 use crate::resize::across::{Across, Pair};
 use crate::resize::taps::{Grid, Taps};
-use crate::resize::{Held, Resampler, RowSource};
+use crate::resize::{Held, Resampler};
 use crate::simd::Simd;
 
 /// With more taps down than this, summing down first is less work.
@@ -77,13 +78,9 @@ struct Down<const T: usize> {
 struct Area<S: Simd, const T: usize> {
     simd: S,
     quotient: Quotient,
-    rows: Taps<u16>,
     down: Vec<Down<T>>,
     across: Across<S, 2>,
-    strip_rows: usize,
-    doubts: Option<Doubts<S>>,
-    /// The halves in one vector of each output row of a strip.
-    noted: Vec<u64>,
+    most_rows: usize,
 }
 
 fn with_taps<S: Simd, const T: usize>(
@@ -98,58 +95,50 @@ fn with_taps<S: Simd, const T: usize>(
             taps.get(k).map_or(0, |tap| u32::from(tap.weight) * 0x1_0001)
         }),
     });
-    let strip_rows = grid.strip_rows(STRIP_BYTES);
-    Box::new(Area {
-        simd,
-        quotient,
-        down: down.collect(),
-        across: Across::new(simd, &grid, 1, strip_rows + T),
-        strip_rows,
-        doubts: exact.map(|exact| Doubts::new(simd, exact, 2)),
-        noted: vec![0; strip_rows],
-        rows: grid.rows,
-    })
+    let (outputs, sources) = (grid.rows.outputs(), grid.rows.sources(0..grid.rows.outputs()).len());
+    let most_rows = (grid.strip_rows(STRIP_BYTES) * outputs).div_ceil(sources);
+    let (down, across) = (down.collect(), Across::new(simd, &grid, 1, (most_rows + 1) * T));
+    integer::plan(simd, grid, Area { simd, quotient, down, across, most_rows }, exact)
 }
 
-impl<S: Simd, const T: usize> Resampler for Area<S, T> {
-    fn run(&mut self, source: &mut dyn RowSource, wanted: Range<usize>, mut out: RowsMut) {
-        let Self { simd, quotient, ref mut across, ref mut doubts, ref mut noted, .. } = *self;
-        let most_sources = self.strip_rows.min(source.strip_rows());
-        for (strip, sources) in self.rows.strips(wanted.clone(), most_sources) {
-            let mut out = out.strip(strip.start - wanted.start..strip.end - wanted.start);
-            let held = Held { first: sources.start, rows: source.rows(sources) };
-            let down = &self.down[strip.clone()];
-            simd.run(
-                #[inline(always)]
-                || {
-                    across.run(
-                        held.rows,
-                        #[inline(always)]
-                        |block, row| block.dot_bytes(row),
-                        #[inline(always)]
-                        |x, column| {
-                            let means = out.columns(x, S::BYTES);
-                            let any =
-                                sum_down(simd, quotient, down, column, held.first, means, noted);
-                            if let Some(doubts) = doubts.as_mut().filter(|_| any) {
-                                doubts.settle(
-                                    held,
-                                    x,
-                                    strip.clone(),
-                                    noted,
-                                    out.columns(x, S::BYTES),
-                                );
-                            }
-                        },
-                    )
-                },
-            );
-        }
+impl<S: Simd, const T: usize> Sums<S> for Area<S, T> {
+    const VECTORS: usize = 2;
+
+    fn most_rows(&self) -> usize {
+        self.most_rows
+    }
+
+    #[inline(always)]
+    fn write(
+        &mut self,
+        rows: &Taps<u16>,
+        source: Held,
+        strip: Range<usize>,
+        mut out: RowsMut,
+        doubts: &mut Doubts<S>,
+    ) {
+        let (simd, quotient) = (self.simd, self.quotient);
+        let sources = rows.sources(strip.clone());
+        let (down, first_row) = (&self.down[strip.clone()], sources.start);
+        self.across.run(
+            source.strip(sources),
+            #[inline(always)]
+            |block, row| block.dot_bytes(row),
+            #[inline(always)]
+            |x, column| {
+                let out = out.columns(x, S::BYTES);
+                doubts.note_column(
+                    x,
+                    strip.clone(),
+                    #[inline(always)]
+                    move |notes| sum_down(simd, quotient, down, column, first_row, out, notes),
+                );
+            },
+        );
     }
 }
 
-/// `column` holds the sums across the source rows from `first_row` on. Returns whether any
-/// half was noted.
+/// `column` holds the sums across the source rows from `first_row` on.
 #[inline(always)]
 fn sum_down<S: Simd, const T: usize>(
     simd: S,
@@ -158,9 +147,8 @@ fn sum_down<S: Simd, const T: usize>(
     column: &[Pair<S>],
     first_row: usize,
     out: RowsMut,
-    noted: &mut [u64],
-) -> bool {
-    let (noted, mut anywhere) = (&mut noted[..out.count()], 0);
+    notes: &mut Notes,
+) {
     let (bias, reciprocal) = (simd.splat_u16(quotient.bias), simd.splat_u16(quotient.reciprocal));
     let (bits, fraction) =
         (quotient.fraction_bits as i32, simd.splat_u16((1 << quotient.fraction_bits) - 1));
@@ -177,11 +165,9 @@ fn sum_down<S: Simd, const T: usize>(
             let (a, b) =
                 (simd.mul_high_u16(sums[0], reciprocal), simd.mul_high_u16(sums[1], reciprocal));
             simd.store(simd.bytes_of_u16(simd.shift_u16(a, bits), simd.shift_u16(b, bits)), out);
-            noted[y] = simd.zeros_of_packed(simd.and(a, fraction), simd.and(b, fraction));
-            anywhere |= noted[y];
+            notes.add(y, simd.zeros_of_packed(simd.and(a, fraction), simd.and(b, fraction)));
         },
     );
-    anywhere != 0
 }
 
 #[cfg(test)]

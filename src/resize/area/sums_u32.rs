@@ -5,12 +5,13 @@
 
 use std::ops::Range;
 
-use super::doubts::Doubts;
+use super::doubts::{Doubts, Notes};
+use super::integer::{self, Sums};
 use super::sum_down::SumDown;
-use crate::frame::{Rows, RowsMut, Scratch, strips};
+use crate::frame::{Rows, RowsMut, Scratch};
 use crate::resize::across::{Across, Pair};
 use crate::resize::taps::{Grid, Taps};
-use crate::resize::{Held, Resampler, RowSource};
+use crate::resize::{Held, Resampler};
 use crate::simd::Simd;
 
 /// Keeps a strip's sums in the first-level cache.
@@ -39,17 +40,12 @@ pub fn with_bounds<S: Simd>(
 struct Area<S: Simd, const F: usize> {
     simd: S,
     factors: [f32; F],
-    rows: Taps<u16>,
-    source_bytes: usize,
     down: SumDown,
     /// A row of u16 for each output row of a strip.
     sums: Scratch,
     sums_bytes: usize,
     across: Across<S, 4>,
-    strip_rows: usize,
-    doubts: Option<Doubts<S>>,
-    /// The doubtful bytes in one vector of each output row of a strip.
-    noted: Vec<u64>,
+    most_rows: usize,
 }
 
 fn plan<S: Simd, const F: usize>(
@@ -59,63 +55,50 @@ fn plan<S: Simd, const F: usize>(
     exact: Option<Grid<f32>>,
 ) -> Box<dyn Resampler> {
     let sums_bytes = (2 * grid.source_bytes).next_multiple_of(S::BYTES);
-    let strip_rows = (STRIP_BYTES / sums_bytes).max(8).min(grid.rows.outputs());
-    Box::new(Area {
-        simd,
-        factors,
-        source_bytes: grid.source_bytes,
-        down: SumDown::new(&grid.rows),
-        sums: Scratch::default(),
-        sums_bytes,
-        across: Across::new(simd, &grid, 2, strip_rows),
-        strip_rows,
-        doubts: exact.map(|exact| Doubts::new(simd, exact, 4)),
-        noted: vec![0; strip_rows],
-        rows: grid.rows,
-    })
+    let most_rows = (STRIP_BYTES / sums_bytes).max(8).min(grid.rows.outputs());
+    let (down, across) = (SumDown::new(&grid.rows), Across::new(simd, &grid, 2, most_rows));
+    let area =
+        Area { simd, factors, down, sums: Scratch::default(), sums_bytes, across, most_rows };
+    integer::plan(simd, grid, area, exact)
 }
 
-impl<S: Simd, const F: usize> Resampler for Area<S, F> {
-    fn run(&mut self, source: &mut dyn RowSource, wanted: Range<usize>, mut out: RowsMut) {
-        let Self {
-            simd, factors, sums_bytes, ref mut across, ref mut doubts, ref mut noted, ..
-        } = *self;
-        for (outputs, sources) in self.rows.strips(wanted.clone(), source.strip_rows()) {
-            let rows = source.rows(sources.clone()).columns(0, self.source_bytes);
-            let held = Held { rows, first: sources.start };
-            for (strip, _) in strips(outputs, self.strip_rows) {
-                let mut out = out.strip(strip.start - wanted.start..strip.end - wanted.start);
-                let sums = self.sums.bytes(strip.len() * sums_bytes);
-                self.down.sum(simd, held, strip.clone(), RowsMut::packed(sums, sums_bytes));
-                simd.run(
+impl<S: Simd, const F: usize> Sums<S> for Area<S, F> {
+    const VECTORS: usize = 4;
+
+    fn most_rows(&self) -> usize {
+        self.most_rows
+    }
+
+    #[inline(always)]
+    fn write(
+        &mut self,
+        _: &Taps<u16>,
+        source: Held,
+        strip: Range<usize>,
+        mut out: RowsMut,
+        doubts: &mut Doubts<S>,
+    ) {
+        let (simd, factors, sums_bytes) = (self.simd, self.factors, self.sums_bytes);
+        let sums = self.sums.bytes(strip.len() * sums_bytes);
+        self.down.sum(simd, source, strip.clone(), RowsMut::packed(sums, sums_bytes));
+        self.across.run(
+            Rows::packed(sums, sums_bytes),
+            #[inline(always)]
+            move |block, row| {
+                let [a, b, c, d] = block.dot(row);
+                [means(simd, factors, [a, b]), means(simd, factors, [c, d])]
+            },
+            #[inline(always)]
+            |x, column| {
+                let out = out.columns(x, S::BYTES);
+                doubts.note_column(
+                    x,
+                    strip.clone(),
                     #[inline(always)]
-                    || {
-                        across.run(
-                            Rows::packed(sums, sums_bytes),
-                            #[inline(always)]
-                            move |block, row| {
-                                let [a, b, c, d] = block.dot(row);
-                                [means(simd, factors, [a, b]), means(simd, factors, [c, d])]
-                            },
-                            #[inline(always)]
-                            |x, column| {
-                                let any =
-                                    write::<S, F>(simd, column, out.columns(x, S::BYTES), noted);
-                                if let Some(doubts) = doubts.as_mut().filter(|_| any) {
-                                    doubts.settle(
-                                        held,
-                                        x,
-                                        strip.clone(),
-                                        noted,
-                                        out.columns(x, S::BYTES),
-                                    );
-                                }
-                            },
-                        )
-                    },
+                    move |notes| write::<S, F>(simd, column, out, notes),
                 );
-            }
-        }
+            },
+        );
     }
 }
 
@@ -132,15 +115,8 @@ fn means<S: Simd, const F: usize>(simd: S, factors: [f32; F], [a, b]: [S::Vector
     total
 }
 
-/// Returns whether any doubt was noted.
 #[inline(always)]
-fn write<S: Simd, const F: usize>(
-    simd: S,
-    column: &[Pair<S>],
-    out: RowsMut,
-    noted: &mut [u64],
-) -> bool {
-    let (noted, mut anywhere) = (&mut noted[..out.count()], 0);
+fn write<S: Simd, const F: usize>(simd: S, column: &[Pair<S>], out: RowsMut, notes: &mut Notes) {
     out.zip_each(
         column,
         #[inline(always)]
@@ -151,9 +127,7 @@ fn write<S: Simd, const F: usize>(
             // Two bounds differ by 1 at most, so their total is even just where they agree.
             simd.store(simd.bytes_of_packed(simd.shift_u16(a, 1), simd.shift_u16(b, 1)), out);
             let odd = simd.splat_u16(1);
-            noted[y] = simd.zeros_of_packed(simd.and(a, odd), simd.and(b, odd)) ^ S::EVERY_BYTE;
-            anywhere |= noted[y];
+            notes.add(y, simd.zeros_of_packed(simd.and(a, odd), simd.and(b, odd)) ^ S::EVERY_BYTE);
         },
     );
-    anywhere != 0
 }
