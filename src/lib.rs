@@ -18,7 +18,7 @@ pub mod store;
 
 pub use error::{Error, Result};
 pub use frame::{Array, ArrayMut, Axis, Dtype, Layout, MAX_CHANNELS, MAX_SIDE};
-pub use kernel::{Formula, Order, Table, copy};
+pub use kernel::{Formula, Order, Table};
 pub use pipeline::{
     Call, FrameShape, Lines, Outcome, Place, Plans, Progress, Settings, Step, check_next,
 };

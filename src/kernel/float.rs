@@ -1,7 +1,7 @@
 //! Bytes to float32 in 0..=1.
 
 use crate::frame::{Rows, RowsMut};
-use crate::simd::{Backend, stream};
+use crate::simd::Backend;
 
 pub fn to_float(backend: Backend, rows: Rows, out: RowsMut) {
     backend.run(
@@ -20,38 +20,6 @@ pub fn to_float(backend: Backend, rows: Rows, out: RowsMut) {
             )
         },
     );
-}
-
-/// [`to_float`] for floats that would not stay in any cache.
-pub fn to_float_uncached(backend: Backend, rows: Rows, out: RowsMut) {
-    backend.run(
-        #[inline(always)]
-        || rows.map_into(out, stream_row),
-    );
-}
-
-#[inline(always)]
-fn stream_row(row: &[u8], out: &mut [u8]) {
-    let to_line = out.as_ptr().addr().wrapping_neg() % 64;
-    let Some((head, body)) =
-        row.split_at_checked(to_line / 4).filter(|_| to_line.is_multiple_of(4))
-    else {
-        return convert(row, out);
-    };
-    convert(head, out);
-    let ((groups, tail), (lines, out_tail)) =
-        (body.as_chunks::<16>(), out[to_line..].as_chunks_mut());
-    stream(
-        groups,
-        lines,
-        #[inline(always)]
-        |group| {
-            let mut line = [0; 64];
-            convert(group, &mut line);
-            line
-        },
-    );
-    convert(tail, out_tail);
 }
 
 #[inline(always)]

@@ -1,6 +1,5 @@
 //! Operations on rows of pixels. Once built, they neither allocate nor fail.
 
-mod copy;
 mod float;
 mod gather;
 mod gray;
@@ -8,9 +7,7 @@ mod lookup;
 mod max;
 mod split;
 
-pub use copy::copy;
-pub(crate) use copy::copy_rows;
-pub(crate) use float::{over_255, to_float, to_float_uncached};
+pub(crate) use float::{over_255, to_float};
 pub(crate) use gather::gather;
 pub(crate) use gray::gray;
 pub use gray::{Formula, Order};

@@ -1,7 +1,5 @@
 //! One use of some steps on some arrays: checked first, then run.
 
-use std::ops::Range;
-
 use super::outcome::Outcome;
 use super::run::{Place, Progress, Run, Settings};
 use super::shape::check_dtype;
@@ -9,10 +7,6 @@ use super::step::Step;
 use super::{lines, lines_of};
 use crate::error::{Result, refuse, tuple};
 use crate::frame::{Array, ArrayMut, Dtype, Layout, Overlap};
-
-/// Outputs that are best written past the cache. Smaller ones stay in it. Larger ones get fresh
-/// pages from the system, which has just zeroed them through the cache.
-const UNCACHED_BYTES: Range<usize> = 14 << 20..32 << 20;
 
 pub struct Call<'a> {
     steps: &'a [Step],
@@ -159,9 +153,7 @@ impl<'a> Call<'a> {
             Overlap::InPlace if same_layout() && self.steps.iter().all(Step::keeps_places) => true,
             Overlap::InPlace | Overlap::Other => return Ok(Progress::Overlapping),
         };
-        let uncached = UNCACHED_BYTES.contains(&self.output_bytes());
-        let run =
-            Run { steps: self.steps, outcome: &self.result, settings, in_place, uncached, pause };
+        let run = Run { steps: self.steps, outcome: &self.result, settings, in_place, pause };
         run.fill([&inputs[0], &inputs[inputs.len() - 1]], &mut out, from)
     }
 }

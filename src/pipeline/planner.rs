@@ -104,7 +104,6 @@ impl Planner<'_> {
         {
             let start = columns.first as isize * stride;
             return Box::new(Input {
-                backend: self.backend,
                 which,
                 rows,
                 span: start..start + (columns.count * pixel_bytes) as isize,
@@ -130,10 +129,7 @@ impl Planner<'_> {
             piece_bytes,
             span.len(),
         );
-        Box::new(Map {
-            sources: [Source::Borrowed(Input { backend: self.backend, which, rows, span })],
-            kernel,
-        })
+        Box::new(Map { sources: [Source::Borrowed(Input { which, rows, span })], kernel })
     }
 
     fn resize(

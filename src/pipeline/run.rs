@@ -45,7 +45,6 @@ pub struct Run<'a> {
     pub outcome: &'a Outcome,
     pub settings: Settings<'a>,
     pub in_place: bool,
-    pub uncached: bool,
     pub pause: &'a (dyn Fn() -> bool + Sync),
 }
 
@@ -92,9 +91,9 @@ impl Run<'_> {
         by_plane: bool,
         from: Place,
     ) -> Result<Progress> {
-        let Self { steps, settings, in_place, uncached, pause, .. } = *self;
+        let Self { steps, settings, in_place, pause, .. } = *self;
         let (backend, geometries) = (settings.backend, *batch.geometries());
-        let situation = &Situation { backend, input, geometries, by_plane, in_place, uncached };
+        let situation = &Situation { backend, input, geometries, by_plane, in_place };
         let bytes =
             |operand: usize| FrameShape::in_memory(&geometries[operand], Layout::Hwc).bytes();
         let share = SHARE_BYTES.div_ceil(bytes(0) + self.outcome.bytes_between + bytes(2));

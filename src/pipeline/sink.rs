@@ -20,7 +20,6 @@ pub struct Converter {
     source: Source,
     placement: Placement,
     to_float: bool,
-    uncached: bool,
     /// The bytes of one value in the source's rows.
     sample_bytes: usize,
     out: Geometry,
@@ -38,7 +37,7 @@ enum Placement {
 
 impl Sink {
     pub fn new(stage: Box<dyn Stage>, situation: &Situation, to_float: bool) -> Self {
-        let Situation { backend, geometries: [.., out], in_place, uncached, .. } = *situation;
+        let Situation { backend, geometries: [.., out], in_place, .. } = *situation;
         if out.has_packed_rows() && !to_float && !in_place {
             return Self::Direct(stage);
         }
@@ -73,7 +72,6 @@ impl Sink {
             source,
             placement,
             to_float,
-            uncached,
             sample_bytes,
             out,
             scratch,
@@ -100,9 +98,6 @@ impl Converter {
         for (strip, _) in strips(0..self.out.rows.len, strip_rows(row_bytes)) {
             let rows = self.source.rows(context, strip.clone());
             match &self.placement {
-                Placement::Packed if self.to_float && self.uncached => {
-                    kernel::to_float_uncached(backend, rows, out.packed_rows().strip(strip))
-                }
                 Placement::Packed if self.to_float => {
                     kernel::to_float(backend, rows, out.packed_rows().strip(strip))
                 }

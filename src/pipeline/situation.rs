@@ -14,6 +14,4 @@ pub struct Situation {
     pub by_plane: bool,
     /// The output is also an input, so a strip must be read before it is written.
     pub in_place: bool,
-    /// Whether to write floats past the cache.
-    pub uncached: bool,
 }

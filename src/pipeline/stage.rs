@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use crate::frame::{Frame, MAX_SIDE, RowNumbers, Rows, RowsMut, Scratch, strips};
-use crate::kernel::{self, RowKernel};
+use crate::kernel::RowKernel;
 use crate::resize::{Resampler, RowSource};
-use crate::simd::Backend;
 
 /// Keeps a strip in the first-level cache between the stage that writes it and the next.
 const STRIP_BYTES: usize = 12 << 10;
@@ -38,7 +37,6 @@ pub trait Stage: Send {
 /// Rows of one of the caller's frames.
 #[derive(Clone)]
 pub struct Input {
-    pub backend: Backend,
     pub which: usize,
     pub rows: RowNumbers,
     /// The bytes of each row that are needed, counted from its first element.
@@ -54,7 +52,7 @@ impl Input {
 
 impl Stage for Input {
     fn write(&mut self, context: &Context, rows: Range<usize>, out: RowsMut) {
-        kernel::copy_rows(self.backend, self.rows(context, rows), out);
+        self.rows(context, rows).copy_into(out);
     }
 
     fn as_input(&self) -> Option<&Input> {

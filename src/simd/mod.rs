@@ -25,13 +25,11 @@ mod backend;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod packer;
-mod stream;
 mod windows;
 
 pub use backend::Backend;
 pub(crate) use backend::dispatch;
 pub(crate) use packer::Format;
-pub(crate) use stream::stream;
 pub(crate) use windows::{Block, Windows};
 
 /// The widest vector of any back end, in bytes.

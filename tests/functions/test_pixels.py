@@ -97,9 +97,9 @@ def test_to_float_divides_every_value():
 
 
 @pytest.mark.parametrize("offset", [0, 4, 60, 1])
-@pytest.mark.parametrize("shape", [(1080, 1921, 2), (100, 16000, 1, 3)], ids=str)
-def test_to_float_of_many_megabytes_at_any_address(shape, offset):
-    """These are written past the cache, in whole lines."""
+@pytest.mark.parametrize("shape", [(10, 1921, 2), (3, 1600, 1, 3)], ids=str)
+def test_to_float_of_long_rows_at_any_address(shape, offset):
+    """A long row's first floats are written apart, up to a cache line."""
     frames = noise(shape)
     memory = np.full(4 * frames.size + 128, 7, np.uint8)
     start = -memory.ctypes.data % 64 + offset
