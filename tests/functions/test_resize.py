@@ -119,6 +119,17 @@ def test_tie_heavy_images_are_rich_in_ties():
         assert np.mean(sums % 200 == 100) > 0.25
 
 
+@needs_x86
+@pytest.mark.parametrize("shape", [(210, 160, 1), (210, 160, 3), (250, 160, 1)], ids=str)
+def test_ties_in_part_of_a_screen(shape):
+    """A few are redone one by one, and a crowd with all the rows that follow it."""
+    columns = [np.s_[:, x : x + 8] for x in range(0, 160, 8)]
+    for seed, part in enumerate([np.s_[:90], np.s_[70:170], np.s_[-20:], *columns]):
+        for frame in noise(shape, seed).copy(), game_like(shape, seed):
+            frame[part] = tie_heavy(shape, (84, 84), seed)[part]
+            check(frame, (84, 84))
+
+
 @each_method
 @pytest.mark.parametrize("channels", [1, 3, 4])
 @pytest.mark.parametrize(
