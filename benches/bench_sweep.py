@@ -13,27 +13,21 @@ from benches.harness import Table
 from benches.screens import noise
 from benches.versus import Case, microseconds, times
 
-# Each input size, with the sizes that it is resized to: whole factors, fractions, one axis growing.
-_SIZES = {
-    (12, 16): [(6, 8), (7, 9), (21, 21)],
-    (96, 96): [(48, 48), (32, 32), (84, 84), (192, 192), (224, 224), (1080, 1920)],
-    (210, 160): [(105, 80), (84, 84), (11, 8), (210, 2), (96, 200), (420, 320)],
-    (480, 640): [(240, 320), (120, 160), (84, 84), (3, 3), (431, 577), (720, 1280)],
-    (1080, 1920): [(540, 960), (720, 1280), (135, 240), (84, 84), (13, 17), (7, 9)],
-}
+# Procgen, ViZDoom, Atari, MuJoCo and cameras, and the sizes that networks take.
+_FRAMES = [(64, 64), (120, 160), (240, 320), (210, 160), (480, 480), (480, 640), (1080, 1920)]
+_SIZES = [(side, side) for side in (64, 84, 96, 128, 224)]
 _LARGEST = (1080, 1920)
-_RANDOM_FRAMES = 1000
-_GLANCE_SECONDS = 0.0001
-_DOUBTFUL = 1.2
+_RANDOM_FRAMES = 100
+_TURN_SECONDS = 0.0005
 
 #: A case's label, and seconds for framewarp and for its peer.
 Timing = tuple[str, float, float]
 
 
 def _grid_cases() -> Iterator[Case]:
-    for size, sizes in _SIZES.items():
-        for channels in [(), (2,), (3,), (4,)]:
-            yield from operations.cases(noise(*size, *channels), sizes)
+    for shape in _FRAMES:
+        for channels in [(), (3,), (4,)]:
+            yield from operations.cases(noise(*shape, *channels), _SIZES)
 
 
 def _random_cases(seed: int = 0) -> Iterator[Case]:
@@ -54,14 +48,12 @@ def _random_cases(seed: int = 0) -> Iterator[Case]:
         yield from operations.cases(frame, [size(), size(), (divisor(height), divisor(width))])
 
 
-def _at_a_glance(case: Case) -> Timing:
-    ours, theirs = case.measure(0, _GLANCE_SECONDS)
-    return case.label, *(case.time(0.2) if theirs < _DOUBTFUL * ours else (ours, theirs))
+def _time(cases: Iterable[Case], only: str | None) -> list[Timing]:
+    return [(case.label, *case.measure(0, _TURN_SECONDS)) for case in versus.chosen(cases, only)]
 
 
 def tables(only: str | None = None) -> Iterator[Table]:
-    grid = [(case.label, *case.measure(0)) for case in versus.chosen(_grid_cases(), only)]
-    drawn = [_at_a_glance(case) for case in versus.chosen(_random_cases(), only)]
+    grid, drawn = _time(_grid_cases(), only), _time(_random_cases(), only)
     if only is not None:
         listing = Table("Cases", "Against OpenCV.", ["Case", "OpenCV", "framewarp", "Speed-up"])
         listing.rows = [
@@ -70,20 +62,25 @@ def tables(only: str | None = None) -> Iterator[Table]:
         ]
         yield listing
     yield _summary(
-        "Every operation, from 12x16 to 1080x1920",
-        f"Speed-ups over OpenCV on noise of 1 to 4 channels, on the `{fw.backend()}` back end and "
-        f"one thread, call included. {versus.OPENCV_SETTINGS} OpenCV has no truncating gray, so "
-        "those two run against its ordinary one; a crop runs against NumPy. "
+        "Every operation, on frame shapes in use",
+        f"Speed-ups over OpenCV on noise of 1, 3 and 4 channels, on the `{fw.backend()}` back end "
+        f"and one thread, call included. The frames are {_listed(_FRAMES)}, and are resized to "
+        f"{_listed(_SIZES)}. {versus.OPENCV_SETTINGS} OpenCV has no truncating gray, so those run "
+        "against its ordinary one; a crop runs against NumPy. "
         "`python -m benches sweep -k .` lists every case.",
         grid,
     )
     yield _summary(
         "Every operation, on frames of random sizes",
-        f"The same on {_RANDOM_FRAMES:,} frames with log-uniform sides from 1x1 to 1080x1920, so "
-        "that many are narrow strips. Each is resized to two such sizes, and by random whole "
-        f"factors. Cases are timed briefly, and those under {_DOUBTFUL}x again at length.",
+        f"The same on {_RANDOM_FRAMES} frames of 1 to 4 channels, with log-uniform sides from 1x1 "
+        "to 1080x1920. Many are narrow strips, for which framewarp is not tuned. Each is resized "
+        "to two such sizes, and by random whole factors.",
         drawn,
     )
+
+
+def _listed(sizes: Iterable[tuple[int, int]]) -> str:
+    return ", ".join(f"{height}x{width}" for height, width in sizes)
 
 
 def _summary(title: str, method: str, timings: Iterable[Timing]) -> Table:

@@ -19,6 +19,7 @@ _GRAY_CODES = {
 _TRUNCATING = {
     "gymnasium": np.array([0.2125, 0.7154, 0.0721]),
     "float32": np.array([0.299, 0.587, 0.114], np.float32),
+    "dreamer": np.array([0.299, 0.587, 1 - (0.299 + 0.587)]),
 }
 
 

@@ -13,17 +13,26 @@ ATARI_210 = ("Pong", "Breakout", "MsPacman", "SpaceInvaders")
 ATARI_250 = ("Adventure", "AirRaid", "Pacman", "KingKong")
 
 
-def atari(games: tuple[str, ...]) -> list[Frame]:
-    """One RGB screen of each game, after some random play."""
+def played(game: str, count: int, steps_between: int = 50) -> list[Frame]:
+    """RGB screens from random play. A game that ends is restarted, so each was really played."""
     gym.register_envs(ale_py)
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
     screens = []
-    for game in games:
-        with gym.make(f"ALE/{game}-v5") as env:
-            env.reset(seed=0)
-            env.action_space.seed(0)
-            screens.append([env.step(env.action_space.sample())[0] for _ in range(100)][-1])
+    with gym.make(f"ALE/{game}-v5") as env:
+        env.reset(seed=0)
+        env.action_space.seed(0)
+        for _ in range(count):
+            for _ in range(steps_between):
+                screen, _, terminated, truncated, _ = env.step(env.action_space.sample())
+                if terminated or truncated:
+                    env.reset()
+            screens.append(screen)
     return screens
+
+
+def atari(games: tuple[str, ...]) -> list[Frame]:
+    """One RGB screen of each game, after some random play."""
+    return [played(game, 1, 100)[0] for game in games]
 
 
 def doom() -> list[Frame]:
