@@ -9,12 +9,14 @@ from typing import Any, Literal, TypeVar, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from framewarp._native import Pipeline, PlanePool
+from framewarp._native import Pipeline, PlaneArray, PlanePool
 from framewarp._places import places_of
 
 Out = TypeVar("Out")
 
+_UINT8 = np.dtype(np.uint8)
 _TO_PLANES = Pipeline().channels_first()
+_OURS = {"_batch", "_channels", "_size", "_frame", "_layout", "_row", "_row_shape", "_planes"}
 
 
 class FrameArray:
@@ -38,6 +40,7 @@ class FrameArray:
     """
 
     __module__ = "framewarp"
+    _planes: PlaneArray
 
     def __init__(
         self,
@@ -68,6 +71,7 @@ class FrameArray:
         self._batch, self._channels, self._size = tuple(batch), channels, (height, width)
         self._frame = tuple(map(int, shape))[len(batch) :]
         self._layout = layout or ("HW" if len(self._frame) == 2 else "HWC")
+        self._row, self._row_shape = math.prod(batch[1:]), self.shape[1:] if batch else None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -75,7 +79,7 @@ class FrameArray:
 
     @property
     def dtype(self) -> np.dtype[np.uint8]:
-        return np.dtype(np.uint8)
+        return _UINT8
 
     @property
     def ndim(self) -> int:
@@ -126,13 +130,11 @@ class FrameArray:
         return out
 
     def __setitem__(self, index: Any, value: ArrayLike) -> None:
-        pixels, batch = _as_bytes(value), self._batch
-        row = math.prod(batch[1:])
-        is_row = type(index) is int and batch and 0 <= index < batch[0]
-        if is_row and pixels.shape == batch[1:] + self._frame:
+        pixels, row = _as_bytes(value), self._row
+        if type(index) is int and pixels.shape == self._row_shape and 0 <= index < self._batch[0]:
             self._planes.write_row(index, row, self._channels, *self._as_it_lies(pixels))
             return
-        places = places_of(index, batch, len(self._frame))
+        places = places_of(index, self._batch, len(self._frame))
         pixels, sources = _broadcast(pixels, places.shape, self._frame)
         self._planes.write(
             places.tobytes(), sources.tobytes(), row, self._channels, *self._as_it_lies(pixels)
@@ -156,8 +158,7 @@ class FrameArray:
         return copy.deepcopy(self)
 
     def __getstate__(self) -> tuple[Any, ...]:
-        ours = ("_batch", "_channels", "_size", "_frame", "_layout", "_planes")
-        others = {name: value for name, value in vars(self).items() if name not in ours}
+        others = {name: value for name, value in vars(self).items() if name not in _OURS}
         return self.shape, self._layout, self._planes.pool, self._planes.key, others
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
@@ -173,7 +174,7 @@ class FrameArray:
 
 def _as_bytes(value: ArrayLike) -> NDArray[np.uint8]:
     array = np.asarray(value)
-    if array.dtype == np.uint8:
+    if array.dtype == _UINT8:
         return array
     if array.dtype.kind not in "iub" and not isinstance(value, int):
         raise TypeError(f"value has dtype {array.dtype}; it must be uint8, or integers that fit")

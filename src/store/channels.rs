@@ -1,53 +1,64 @@
 //! Between pixels whose channels lie together, and a plane for each channel.
+//!
+//! The usual counts are spelled out as zips, which have no bounds checks and so are vectorised.
 
-use crate::simd::{Backend, block_starts};
-
-/// Runs `$kernel::<N>` on each group of channels: all if they are few, else four at a time.
-macro_rules! by_groups {
-    ($backend:expr, $kernel:ident, $channels:expr, $from:expr, $to:expr) => {
-        $backend.run(
-            #[inline(always)]
-            || match $channels {
-                // With a constant count, the compiler vectorises the loop.
-                2 => $kernel::<2>($from, $to, 2, 0),
-                3 => $kernel::<3>($from, $to, 3, 0),
-                4 => $kernel::<4>($from, $to, 4, 0),
-                1 => $to.copy_from_slice($from),
-                count => {
-                    for first in block_starts(count, 4) {
-                        $kernel::<4>($from, $to, count, first);
-                    }
-                }
-            },
-        )
-    };
-}
+use crate::simd::Backend;
 
 pub fn split(backend: Backend, channels: usize, pixels: &[u8], planes: &mut [u8]) {
-    by_groups!(backend, split_group, channels, pixels, planes)
+    let mut planes = planes.chunks_exact_mut(pixels.len() / channels);
+    backend.run(
+        #[inline(always)]
+        || match channels {
+            3 => {
+                let mut next = || planes.next().expect("a plane for each channel");
+                let outs = next().iter_mut().zip(next()).zip(next());
+                for (((a, b), c), &pixel) in outs.zip(pixels.as_chunks().0) {
+                    [*a, *b, *c] = pixel;
+                }
+            }
+            4 => {
+                let mut next = || planes.next().expect("a plane for each channel");
+                let outs = next().iter_mut().zip(next()).zip(next()).zip(next());
+                for ((((a, b), c), d), pixel) in outs.zip(pixels.as_chunks::<4>().0) {
+                    (*a, *b, *c, *d) = (pixel[0], pixel[1], pixel[2], pixel[3]);
+                }
+            }
+            _ => {
+                for (channel, plane) in planes.enumerate() {
+                    for (out, pixel) in plane.iter_mut().zip(pixels.chunks_exact(channels)) {
+                        *out = pixel[channel];
+                    }
+                }
+            }
+        },
+    )
 }
 
 pub fn join(backend: Backend, channels: usize, planes: &[u8], pixels: &mut [u8]) {
-    by_groups!(backend, join_group, channels, planes, pixels)
-}
-
-#[inline(always)]
-fn split_group<const N: usize>(pixels: &[u8], planes: &mut [u8], channels: usize, first: usize) {
     let len = pixels.len() / channels;
-    let mut group = planes[first * len..].chunks_exact_mut(len);
-    let mut group: [_; N] = std::array::from_fn(|_| &mut group.next().expect("a plane")[..len]);
-    for (x, pixel) in (0..len).zip(pixels.chunks_exact(channels)) {
-        for (plane, &value) in group.iter_mut().zip(&pixel[first..first + N]) {
-            plane[x] = value;
-        }
-    }
-}
-
-#[inline(always)]
-fn join_group<const N: usize>(planes: &[u8], pixels: &mut [u8], channels: usize, first: usize) {
-    let len = pixels.len() / channels;
-    let group: [_; N] = std::array::from_fn(|c| &planes[(first + c) * len..][..len]);
-    for (x, pixel) in (0..len).zip(pixels.chunks_exact_mut(channels)) {
-        pixel[first..first + N].copy_from_slice(&group.map(|plane| plane[x]));
-    }
+    let plane = |channel: usize| &planes[channel * len..][..len];
+    backend.run(
+        #[inline(always)]
+        || match channels {
+            3 => {
+                let values = plane(0).iter().zip(plane(1)).zip(plane(2));
+                for (((&a, &b), &c), pixel) in values.zip(pixels.as_chunks_mut().0) {
+                    *pixel = [a, b, c];
+                }
+            }
+            4 => {
+                let values = plane(0).iter().zip(plane(1)).zip(plane(2)).zip(plane(3));
+                for ((((&a, &b), &c), &d), pixel) in values.zip(pixels.as_chunks_mut().0) {
+                    *pixel = [a, b, c, d];
+                }
+            }
+            _ => {
+                for channel in 0..channels {
+                    for (pixel, &value) in pixels.chunks_exact_mut(channels).zip(plane(channel)) {
+                        pixel[channel] = value;
+                    }
+                }
+            }
+        },
+    )
 }

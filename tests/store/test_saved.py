@@ -111,9 +111,10 @@ def test_copies_stay_packed_and_shared(protocol):
 
 def test_an_array_copied_alone_does_not_keep_its_partners_planes():
     small = FrameArray((1, 84, 84), layout="HW")
+    empty = small.nbytes_stored
     large = FrameArray((100, 84, 84), layout="HW", share=small)
     large[:] = noise(100, 84, 84)
-    assert pickle.loads(pickle.dumps(small)).nbytes_stored < large.nbytes_stored / 10
+    assert pickle.loads(pickle.dumps(small)).nbytes_stored < empty + 2 * 84 * 84
 
 
 def test_a_subclass_keeps_its_attributes():
