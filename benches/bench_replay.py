@@ -32,8 +32,8 @@ _SB3, _OURS, _CPPRB, _EXTRA = "Stable-Baselines3", "framewarp", "cpprb", "sb3-ex
 _SPACES = spaces.Box(0, 255, (4, 84, 84), np.uint8), spaces.Discrete(18)
 _MILLION = 1_000_000
 _ZERO = np.zeros(1)
-# Filling the peers takes most of a run, so they get every fifth game.
-_PEER_GAMES = (*ATARI_100K[::5], DOOM)
+# The other savers are slow to fill, so they get less play.
+_PEER_GAMES, _PEER_STEPS = ("Alien", "Krull", "Pong"), 3000
 _MEASURES = ["Memory", "`sample(32)`", "`sample(512)`", "`add`", "`add`, transposed"]
 
 Transition = tuple[np.ndarray, np.ndarray, bool]
@@ -57,6 +57,13 @@ def _like_sb3(kind: Callable[..., Any], size: int) -> _Contender:
     return _Contender(add, buffer.sample, buffer)
 
 
+def _trimmed_zstd(*arguments: Any, **options: Any) -> CompressedReplayBuffer:
+    buffer = CompressedReplayBuffer(*arguments, compression_method="zstd3", **options)
+    compress = buffer._compress
+    buffer._compress = lambda values: bytes(memoryview(compress(values)))
+    return buffer
+
+
 def _cpprb(size: int) -> _Contender:
     columns = {"obs": {"shape": (84, 84, 4), "dtype": np.uint8}, "act": {}, "rew": {}, "done": {}}
     buffer = cpprb.ReplayBuffer(size, columns, next_of="obs", stack_compress="obs")
@@ -72,7 +79,7 @@ def _cpprb(size: int) -> _Contender:
 
 _MAKERS = {
     _OURS: partial(_like_sb3, ReplayBuffer),
-    _EXTRA: partial(_like_sb3, partial(CompressedReplayBuffer, compression_method="zstd3")),
+    _EXTRA: partial(_like_sb3, _trimmed_zstd),
     _CPPRB: _cpprb,
     _SB3: partial(_like_sb3, buffers.ReplayBuffer),
 }
@@ -81,10 +88,12 @@ _MAKERS = {
 def tables() -> Iterator[Table]:
     for game in [*ATARI_100K, DOOM]:
         record(game)
-    costs = {game: _in_fresh_process(_measure, game) for game in [*ATARI_100K, DOOM]}
+    measure = partial(_in_fresh_process, _measure, [_OURS, _SB3], STEPS)
+    costs = {game: measure(game) for game in [*ATARI_100K, DOOM]}
     yield _summary(costs)
     yield _by_game(costs)
-    yield _peers(costs)
+    short = partial(_in_fresh_process, _measure, list(_MAKERS), _PEER_STEPS)
+    yield _peers({game: short(game) for game in [*_PEER_GAMES, DOOM]})
     yield _in_fresh_process(_million)
 
 
@@ -142,9 +151,9 @@ def _race_adds(contenders: dict[str, _Contender], unseen: list[Transition]) -> d
     return {name: statistics.median(times) for name, times in turns.items()}
 
 
-def _measure(game: str) -> Costs:
-    played, contenders, memory = transitions(game), {}, {}
-    for name in _MAKERS if game in _PEER_GAMES else (_OURS, _SB3):
+def _measure(names: list[str], steps: int, game: str) -> Costs:
+    played, contenders, memory = transitions(game)[:steps], {}, {}
+    for name in names:
         _filled(name, played[:8])  # This brings its code into the resident set.
         start = _baseline()
         contenders[name] = _filled(name, played)
@@ -155,9 +164,9 @@ def _measure(game: str) -> Costs:
         for size in (32, 512)
     ]
     # With one bit flipped in each pixel, every frame is new, and changes in the same places.
-    unseen = [(before ^ 1, after ^ 1, fresh) for before, after, fresh in played[5000:6500]]
-    transposed = [(_transposed(a), _transposed(b), fresh) for a, b, fresh in unseen[1000:]]
-    adds = [_race_adds(contenders, part) for part in (unseen[:1000], transposed)]
+    unseen = [(before ^ 1, after ^ 1, fresh) for before, after, fresh in played[2000:3000]]
+    transposed = [(_transposed(a), _transposed(b), fresh) for a, b, fresh in unseen[700:]]
+    adds = [_race_adds(contenders, part) for part in (unseen[:700], transposed)]
     return dict(zip(_MEASURES, [memory, *samples, *adds], strict=True))
 
 
@@ -204,16 +213,17 @@ def _by_game(costs: dict[str, Costs]) -> Table:
 
 
 def _peers(costs: dict[str, Costs]) -> Table:
-    atari = _PEER_GAMES[:-1]
     return Table(
         "Replay memory beside other savers",
-        f"The same run; Atari is the geometric mean of {', '.join(atari)}. cpprb has `next_of` and "
-        "`stack_compress`, is told where episodes end, and returns NumPy arrays. It wants channels "
-        "last, so the transposed `add` is its own. sb3-extra-buffers has zstd at level 3.",
+        f"As above, with {_PEER_STEPS:,} transitions. Atari is the geometric mean of "
+        f"{', '.join(_PEER_GAMES)}. cpprb has `next_of` and `stack_compress`, is told where "
+        "episodes end, and returns NumPy arrays. It wants channels last, so the transposed `add` "
+        "is its own. sb3-extra-buffers has zstd at level 3, and we trim each compressed block "
+        "for it: the `zstd` package leaves them at their raw size.",
         ["Play", "Buffer", *_MEASURES],
         [
             [play, name, *(_mean(costs, games, measure, name) for measure in _MEASURES)]
-            for play, games in [("Atari", atari), (DOOM, (DOOM,))]
+            for play, games in [("Atari", _PEER_GAMES), (DOOM, (DOOM,))]
             for name in (_SB3, _CPPRB, _EXTRA, _OURS)
         ],
     )
@@ -251,9 +261,9 @@ def _million() -> Table:
     return Table(
         "A million transitions",
         "One `ReplayBuffer`, filled with the 26 recordings and then with the same upside down, "
-        "which are new frames to it. Saving and loading are what "
-        "`save_replay_buffer` and `load_replay_buffer` do, with the file in the page cache. A "
-        "batch that is drawn again takes the same work, but finds its data in the CPU's cache.",
+        "which are new frames to it. Saving and loading are what `save_replay_buffer` and "
+        "`load_replay_buffer` do, with the file in the page cache. A batch that is drawn again "
+        "takes the same work, but finds its data in the CPU's cache.",
         ["Measure", "Result"],
         [
             ["Growth of the resident set", f"{memory / 1e6:.0f} MB"],
