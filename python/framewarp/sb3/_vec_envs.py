@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 from stable_baselines3.common import vec_env as upstream
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 from stable_baselines3.common.vec_env.util import obs_space_info
@@ -308,7 +309,8 @@ def _parts(space: spaces.Space[Any]) -> dict[Path, spaces.Space[Any]]:
     return {(): space}
 
 
-def _join(space: spaces.Space[Any], batches: dict[Path, Any], mapping: type) -> Any:
+def _join(space: spaces.Space[Any], batches: dict[Path, NDArray[Any]], mapping: type) -> VecEnvObs:
     if isinstance(space, spaces.Dict):
-        return mapping((key, batch) for (key,), batch in batches.items())
+        by_key: VecEnvObs = mapping((key, batch) for (key,), batch in batches.items())
+        return by_key
     return tuple(batches.values()) if isinstance(space, spaces.Tuple) else batches[()]

@@ -55,7 +55,7 @@ class _Stacked(upstream.StackedObservations[Any]):
                 self.sub_stacked_observations[key] = _Stacked(num_envs, n_stack, part, order)
 
     @property
-    def stacked_obs(self) -> NDArray[Any]:  # type: ignore[override]
+    def stacked_obs(self) -> NDArray[Any]:
         return self._stacks.array
 
     @stacked_obs.setter

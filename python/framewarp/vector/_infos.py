@@ -46,7 +46,8 @@ class InfoBatcher:
             return False
         with suppress(OverflowError):  # The slow way names the env.
             rows = slice(None) if len(column) == self._num_envs else np.fromiter(column, np.intp)
-            values, mask = np.zeros(self._num_envs, kind), np.zeros(self._num_envs, np.bool_)
+            values: Any = np.zeros(self._num_envs, kind)
+            mask = np.zeros(self._num_envs, np.bool_)
             values[rows], mask[rows] = list(column.values()), True
             batch[key], batch[f"_{key}"] = values, mask
             return True
