@@ -25,8 +25,8 @@ struct Slot {
 
 pub struct Screens {
     backend: Backend,
-    size: [usize; 2],
-    channels: usize,
+    /// Height, width and channels.
+    shape: [usize; 3],
     palette: Palette,
     slots: [Slot; 2],
     /// The maximum of the two slots, or slot 0 alone, as last observed.
@@ -43,20 +43,14 @@ pub struct Screens {
 
 impl Screens {
     /// Two black screens of this height and width, with 1 or 3 channels.
-    pub fn new(
-        backend: Backend,
-        size: [usize; 2],
-        channels: usize,
-        pools_into: Option<usize>,
-    ) -> Self {
-        let pixels = size[0] * size[1];
+    pub fn new(backend: Backend, shape: [usize; 3], pools_into: Option<usize>) -> Self {
+        let (pixels, channels) = (shape[0] * shape[1], shape[2]);
         assert!(pixels.is_multiple_of(BLOCK) && matches!(channels, 1 | 3));
         let black = || vec![0; pixels * channels];
         let slot = || Slot { colours: black(), indices: vec![0; pixels], is_painted: false };
         Self {
             backend,
-            size,
-            channels,
+            shape,
             palette: Palette::new(backend, channels),
             slots: [slot(), slot()],
             pooled: black(),
@@ -96,8 +90,10 @@ impl Screens {
         if is_owed { &self.pooled } else { &self.slots[slot].colours }
     }
 
-    /// The area resize of the maximum of `both` slots, or else of slot 0.
-    pub fn observe(&mut self, size: [usize; 2], both: bool) -> Result<&[u8]> {
+    /// The area resize of the maximum of `both` slots, or else of slot 0. If `shape` has fewer
+    /// channels than the screens, OpenCV's gray comes between.
+    pub fn observe(&mut self, shape: [usize; 3], both: bool) -> Result<&[u8]> {
+        assert!(shape[2] == 1 || shape[2] == self.shape[2]);
         if let Some(slot) = self.pools_into.filter(|_| self.owes_pooled) {
             self.put(slot, &self.pooled.clone());
         }
@@ -106,9 +102,9 @@ impl Screens {
         }
         (self.pooled_both, self.owes_pooled) = (both, both && self.pools_into.is_some());
         self.pool();
-        if self.resized.as_ref().map_or(self.size, Resized::size) != size {
-            let resized = || Resized::new(self.backend, self.size, size, self.channels);
-            self.resized = (size != self.size).then(resized);
+        if self.resized.as_ref().map_or(self.shape, Resized::shape) != shape {
+            let resized = || Resized::new(self.backend, self.shape, shape);
+            self.resized = (shape != self.shape).then(resized);
             self.stale.fill(u64::MAX);
         }
         let observation = match &mut self.resized {
@@ -124,7 +120,7 @@ impl Screens {
         let [a, b] = [a, b].map(|colours| colours.as_chunks::<BLOCK>().0);
         let pooled = self.pooled.as_chunks_mut::<BLOCK>().0;
         for (block, _) in self.stale.iter().enumerate().filter(|(_, pixels)| **pixels != 0) {
-            for at in block * self.channels..(block + 1) * self.channels {
+            for at in block * self.shape[2]..(block + 1) * self.shape[2] {
                 let (a, b) = (a[at], b[at]);
                 pooled[at] = std::array::from_fn(|byte| a[byte].max(b[byte]));
             }

@@ -3,6 +3,7 @@ use proptest::test_runner::RngSeed;
 
 use super::Screens;
 use crate::frame::{Array, ArrayMut, Dtype, Layout};
+use crate::kernel::Formula;
 use crate::pipeline::{Call, Plans, Settings, Step};
 use crate::resize::Method;
 use crate::simd::Backend;
@@ -45,6 +46,7 @@ proptest! {
             ([4..7usize, 13..25], [3..30usize, 8..100].prop_map(Some)),
         ],
         channels in prop::sample::select(&[1, 3]),
+        turns_gray: bool,
         pools_into in prop::option::of(0..2usize),
         turns in prop::collection::vec(
             (any::<prop::sample::Index>(), 0..90usize, any::<u8>(), 0..2usize, 0..10, 0..10),
@@ -53,7 +55,7 @@ proptest! {
     ) {
         let from = from.map(|side| side * 8);
         let (to, len) = (to.unwrap_or(from), from[0] * from[1]);
-        let new = |backend| Screens::new(backend, from, channels, pools_into);
+        let new = |backend| Screens::new(backend, [from[0], from[1], channels], pools_into);
         let mut all: Vec<_> = Backend::available().into_iter().map(new).collect();
         let (mut game, mut slots) = (vec![0; len], [0, 1].map(|_| vec![0; len * channels]));
         for (place, streak, index, slot, store, observe) in turns {
@@ -69,9 +71,15 @@ proptest! {
                 let (both, to) = (observe != 0, if observe == 1 { from } else { to });
                 let other = &slots[usize::from(both)];
                 let pooled: Vec<_> = slots[0].iter().zip(other).map(|(a, b)| *a.max(b)).collect();
-                let expected = resized(&pooled, from, to, channels);
+                let (expected, channels) = if turns_gray && channels == 3 {
+                    let gray = pooled.as_chunks().0.iter().map(|&rgb| Formula::OpenCv.gray(rgb));
+                    (resized(&gray.collect::<Vec<_>>(), from, to, 1), 1)
+                } else {
+                    (resized(&pooled, from, to, channels), channels)
+                };
                 for screens in &mut all {
-                    prop_assert_eq!(screens.observe(to, both).unwrap(), &expected);
+                    let observation = screens.observe([to[0], to[1], channels], both).unwrap();
+                    prop_assert_eq!(observation, &expected);
                 }
                 if let Some(slot) = pools_into.filter(|_| both) {
                     slots[slot] = pooled;
@@ -87,7 +95,7 @@ proptest! {
 #[test]
 fn a_known_colour_is_never_asked_for_again() {
     for backend in Backend::available() {
-        let mut screens = Screens::new(backend, [8, 8], 1, None);
+        let mut screens = Screens::new(backend, [8, 8, 1], None);
         let indices: [u8; 64] = std::array::from_fn(|pixel| pixel as u8 * 4 + 3);
         assert!(!screens.paint(0, &indices));
         screens.learn(0, &indices, &indices);
@@ -98,7 +106,7 @@ fn a_known_colour_is_never_asked_for_again() {
 
 #[test]
 fn an_index_in_two_colours_ends_the_palette_but_keeps_the_other_screen() {
-    let mut screens = Screens::new(Backend::Portable, [8, 8], 1, None);
+    let mut screens = Screens::new(Backend::Portable, [8, 8, 1], None);
     show(&mut screens, 0, &[7; 64], &[70; 64]);
     let (mut indices, mut changed) = ([7; 64], [71; 64]);
     (indices[9], changed[9]) = (8, 80);

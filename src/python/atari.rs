@@ -25,12 +25,12 @@ pub struct Screens {
 impl Screens {
     #[new]
     fn new(shape: Vec<usize>, pools_into: Option<usize>) -> PyResult<Self> {
-        let (size, channels) = size_and_channels(&shape)?;
-        if !(size[0] * size[1]).is_multiple_of(BLOCK) {
+        let image = image_shape(&shape)?;
+        if !(image[0] * image[1]).is_multiple_of(BLOCK) {
             refuse!(Value, "shape is {}; its pixels must fill blocks of {BLOCK}", tuple(&shape));
         }
         pools_into.map(check_slot).transpose()?;
-        let core = atari::Screens::new(active_backend(), size, channels, pools_into);
+        let core = atari::Screens::new(active_backend(), image, pools_into);
         Ok(Self { shape, core: Mutex::new(core) })
     }
 
@@ -70,7 +70,7 @@ impl Screens {
         to_array(py, &self.shape.clone(), self.core().image(slot))
     }
 
-    /// The maximum of `both` slots, or else slot 0, area-resized to `shape`.
+    /// The maximum of `both` slots, or else slot 0, area-resized to `shape`, gray if that is.
     #[pyo3(signature = (shape, both, /))]
     fn observe<'py>(
         &mut self,
@@ -78,11 +78,11 @@ impl Screens {
         shape: Vec<usize>,
         both: bool,
     ) -> PyResult<NdArray<'py>> {
-        let (size, channels) = size_and_channels(&shape)?;
-        if channels != self.shape.get(2).copied().unwrap_or(1) {
+        let image = image_shape(&shape)?;
+        if image[2] > self.shape.get(2).copied().unwrap_or(1) {
             refuse!(Value, "shape is {}, but screens are {}", tuple(&shape), tuple(&self.shape));
         }
-        to_array(py, &shape, self.core().observe(size, both)?)
+        to_array(py, &shape, self.core().observe(image, both)?)
     }
 }
 
@@ -92,11 +92,11 @@ impl Screens {
     }
 }
 
-fn size_and_channels(shape: &[usize]) -> PyResult<([usize; 2], usize)> {
+fn image_shape(shape: &[usize]) -> PyResult<[usize; 3]> {
     match *shape {
-        [height @ 1..=MAX_SIDE, width @ 1..=MAX_SIDE] => Ok(([height, width], 1)),
+        [height @ 1..=MAX_SIDE, width @ 1..=MAX_SIDE] => Ok([height, width, 1]),
         [height @ 1..=MAX_SIDE, width @ 1..=MAX_SIDE, channels @ (1 | 3)] => {
-            Ok(([height, width], channels))
+            Ok([height, width, channels])
         }
         _ => refuse!(
             Value,
@@ -121,8 +121,7 @@ fn check_shape(name: &str, array: &NdArray, shape: &[usize]) -> PyResult<()> {
 }
 
 fn to_array<'py>(py: Python<'py>, shape: &[usize], bytes: &[u8]) -> PyResult<NdArray<'py>> {
-    array::create_bytes(py, shape, Dtype::U8, |out| {
-        out.copy_from_slice(bytes);
-        Ok(())
-    })
+    let array = array::empty(py, shape, Dtype::U8)?;
+    array::lend([], [plain("the result", &array)], |[], [out]| out.copy_from_slice(bytes))?;
+    Ok(array)
 }

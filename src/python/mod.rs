@@ -64,9 +64,9 @@ mod _native {
     #[pymodule_export]
     use super::store::{PlaneArray, PlanePool, load_planes};
     #[pymodule_export]
-    use super::{available_backends, backend, ops::pipeline::Pipeline};
-    #[pymodule_export]
     use super::{atari::Screens, stack::push_frames};
+    #[pymodule_export]
+    use super::{available_backends, backend, ops::pipeline::Pipeline};
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {

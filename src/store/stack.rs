@@ -17,19 +17,23 @@ pub fn push(stacks: &mut [u8], frames: &[u8], run: usize) {
                 *word = (u32::from_le_bytes(*word) >> 8 | u32::from(pixel) << 24).to_le_bytes();
             }
         }
-        // With a constant length, a pixel is copied without a call.
-        (_, 1) => shift(stacks, frames, size, 1),
-        (_, 3) => shift(stacks, frames, size, 3),
-        (_, 4) => shift(stacks, frames, size, 4),
-        _ => shift(stacks, frames, size, run),
+        (_, 1) => shift::<1>(stacks, frames, size),
+        (_, 3) => shift::<3>(stacks, frames, size),
+        (_, 4) => shift::<4>(stacks, frames, size),
+        _ => {
+            for (stack, frame) in stacks.chunks_exact_mut(size * run).zip(frames.chunks_exact(run))
+            {
+                stack.copy_within(run.., 0);
+                stack[(size - 1) * run..].copy_from_slice(frame);
+            }
+        }
     }
 }
 
-#[inline(always)]
-fn shift(stacks: &mut [u8], frames: &[u8], size: usize, run: usize) {
+/// For runs of one pixel, which a call to copy each would make ten times as slow.
+fn shift<const RUN: usize>(stacks: &mut [u8], frames: &[u8], size: usize) {
     // Each stack's oldest run lands on the previous stack's newest, which is written next.
-    stacks.copy_within(run.., 0);
-    for (stack, frame) in stacks.chunks_exact_mut(size * run).zip(frames.chunks_exact(run)) {
-        stack[(size - 1) * run..].copy_from_slice(frame);
-    }
+    stacks.copy_within(RUN.., 0);
+    let stacks = stacks.as_chunks_mut::<RUN>().0.chunks_exact_mut(size);
+    stacks.zip(frames.as_chunks().0).for_each(|(stack, frame)| stack[size - 1] = *frame);
 }

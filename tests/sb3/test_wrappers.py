@@ -186,3 +186,26 @@ def test_ppo_ends_with_identical_weights():
 def test_a_bad_size_is_named(width, error):
     with pytest.raises(error, match=r"width=.* and height=48"):
         sb3.WarpFrame(game("pong"), width, 48)
+
+
+def _reads_the_frame(step):
+    def read(*arguments):
+        observation, _, *rest = step(*arguments)
+        return observation, float(observation.sum()), *rest
+
+    return read
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+@pytest.mark.parametrize("owner", [lambda env: env, type], ids=["instance", "class"])
+def test_a_step_patched_between_the_skip_and_the_warp_sees_the_whole_frame(depth, owner):
+    def play(module):
+        env = layer = module.AtariWrapper(game("breakout"), clip_reward=False).env
+        events = record(env, 5)
+        for _ in range(depth):
+            layer = layer.env
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(owner(layer), "step", _reads_the_frame(owner(layer).step))
+            return events + record(env, 5, reset=False)
+
+    assert_same(play(sb3), play(atari_wrappers))

@@ -38,14 +38,13 @@ class Frames:
         self.rules = rules
         #: The slot of the latest frame, if they go by turns.
         self.newest = 0
-        #: How many frames of the latest skip were not played.
+        #: How many frames of the latest skip were not played, if they go by turns.
         self.unplayed = 0
 
     def show(self, left: int, has_ended: bool, observation: Any) -> None:
         """Keep the frame just played, if the rules say so. `left` more of the skip are to come."""
-        self.unplayed = left
         if self.rules.by_turns:
-            self.newest ^= 1
+            self.newest, self.unplayed = self.newest ^ 1, left
             self.keep(self.newest, observation)
         elif left < 2 and (self.rules.keeps_ending or not has_ended):
             self.keep(left, observation)
@@ -62,7 +61,10 @@ class Frames:
         raise NotImplementedError
 
     def observe(self, shape: tuple[int, ...], both: bool = True) -> NDArray[Any]:
-        """The maximum of `both` slots, or else slot 0, area-resized to `shape`, in a new array."""
+        """The maximum of `both` slots, or else slot 0, area-resized to `shape`, in a new array.
+
+        If `shape` is gray and the frames are not, OpenCV's gray comes between.
+        """
         raise NotImplementedError
 
 
@@ -91,7 +93,11 @@ class PixelFrames(Frames):
         image = max_pool(other, image) if are_pixels else np.maximum(other, image)
         if both and self.rules.pools_into is not None:
             self.put(self.rules.pools_into, image)
-        return image if image.shape == shape else resize(image, shape[:2]).reshape(shape)
+        if image.shape == shape:
+            return image
+        if image.ndim == 3 and shape[2:] in ((), (1,)):
+            image = grayscale(image)
+        return resize(image, shape[:2]).reshape(shape)
 
 
 class RgbFrames(PixelFrames):
@@ -154,7 +160,7 @@ class PaletteFrames(Frames):
     def keep(self, slot: int, observation: Any) -> None:
         self._read_indices()
         if not self._screens.paint(slot, self._indices):
-            _read_colours(self._ale, self._colours)
+            self._read_colours(self._colours)
             self._screens.learn(slot, self._indices, self._colours)
 
     def put(self, slot: int, image: Any) -> None:
@@ -166,6 +172,9 @@ class PaletteFrames(Frames):
 
     def observe(self, shape: tuple[int, ...], both: bool = True) -> NDArray[Any]:
         return self._screens.observe(shape, both)
+
+    def _read_colours(self, image: NDArray[np.uint8]) -> None:
+        _read_colours(self._ale, image)
 
 
 def _palette_source(ale: Any) -> tuple[Any, ...]:

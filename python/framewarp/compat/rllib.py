@@ -6,23 +6,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
-from gymnasium.spaces import Box
 from gymnasium.utils import RecordConstructorArgs
-from numpy.typing import NDArray
 
 from framewarp import _ale, sb3
 from framewarp._ale.frames import Rules
 from framewarp._checks import whole_number
 from framewarp._gymnasium import Stepped, require_env, stepped
-from framewarp._native import Pipeline, max_pool
+from framewarp.compat._warp_and_skip import WarpAndSkip
 from framewarp.wrappers import FrameStackObservation
-from framewarp.wrappers._max_and_skip import MaxAndSkip
-from framewarp.wrappers._transform import output_box
 
 __all__ = ["MonitorEnv", "wrap_atari_for_new_api_stack", "wrap_deepmind"]
-
-_NORMALIZED = np.arange(256, dtype=np.float32) / 128 - 1
 
 
 def wrap_atari_for_new_api_stack(
@@ -39,7 +32,7 @@ def wrap_atari_for_new_api_stack(
     Box(-1.0, 1.0, (64, 64, 4), float32)
     """
     env = gym.wrappers.TimeLimit(require_env(env, "wrap_atari_for_new_api_stack"), 108_000)
-    env = _lives_and_fire(sb3.NoopResetEnv(_WarpAndSkip(env, dim, frameskip, grayscale)))
+    env = _lives_and_fire(sb3.NoopResetEnv(WarpAndSkip(env, dim, frameskip, grayscale)))
     if not framestack:
         return env
     size = whole_number("framestack", framestack, least=1, allow_bool=True)
@@ -108,33 +101,6 @@ def _lives_and_fire(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
 class _MaxAndSkip(sb3.MaxAndSkipEnv):
     def _rules(self) -> Rules:
         return Rules()  # Rewards keep their type.
-
-
-class _WarpAndSkip(MaxAndSkip, RecordConstructorArgs):
-    """The maximum comes after the resize. Only the two frames that it takes are resized."""
-
-    def __init__(self, env: gym.Env[Any, Any], dim: int, frameskip: int, grayscale: bool) -> None:
-        RecordConstructorArgs.__init__(self, dim=dim, frameskip=frameskip, grayscale=grayscale)
-        MaxAndSkip.__init__(self, env, max(frameskip, 1), least_skip=1)
-        gray = Pipeline().grayscale(keep_dim=True) if grayscale else Pipeline()
-        self._warp = gray.resize((whole_number("dim", dim, least=1),) * 2)
-        space: Any = env.observation_space
-        shape = output_box(self._warp, space, "HWC", "wrap_atari_for_new_api_stack").shape
-        self.observation_space = Box(-1.0, 1.0, shape, np.float32)
-        # RLlib's slots start at 0.0, which is this gray.
-        self._warped = [np.full(shape, 128, np.uint8) for _ in range(2)]
-
-    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        frame, info = super().reset(**kwargs)
-        return _NORMALIZED.take(self._warp(frame)), info
-
-    def _observe(self) -> NDArray[Any]:
-        for slot in range(self._frames.unplayed, min(self._skip, 2)):
-            self._warped[slot] = self._warp(self._frames.image(slot))
-        return _NORMALIZED.take(max_pool(*self._warped) if self._skip > 1 else self._warped[0])
-
-    def _rules(self) -> Rules:
-        return Rules()
 
 
 class _EpisodicLife(sb3.EpisodicLifeEnv):

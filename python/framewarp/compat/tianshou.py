@@ -14,12 +14,15 @@ from framewarp import _ale, sb3
 from framewarp._checks import whole_number
 from framewarp._gymnasium import require_env, stepped
 from framewarp._native import Pipeline, to_float
-from framewarp.wrappers import FrameStackObservation, PipelineObservation
+from framewarp.wrappers import FrameStackObservation
 from framewarp.wrappers._fitted import FittedObservation
 from framewarp.wrappers._max_and_skip import MaxAndSkip
 from framewarp.wrappers._spaces import require_bytes
+from framewarp.wrappers._transform import output_box
 
 __all__ = ["wrap_deepmind"]
+
+_WARP = Pipeline().grayscale().resize((84, 84))
 
 
 def wrap_deepmind(
@@ -35,13 +38,11 @@ def wrap_deepmind(
     >>> wrap_deepmind(gym.make("ale_py:ALE/Pong-v5", frameskip=1)).observation_space
     Box(0, 255, (4, 84, 84), uint8)
     """
-    env = _MaxAndSkip(_NoopReset(require_env(env, "wrap_deepmind")))
+    env = _SkipAndWarp(_NoopReset(require_env(env, "wrap_deepmind")), warp_frame)
     if episode_life:
         env = _EpisodicLife(env)
     if "FIRE" in _ale.action_meanings(env):
         env = _FireReset(env)
-    if warp_frame:
-        env = PipelineObservation(env, Pipeline().grayscale().resize((84, 84)))
     if scale:
         env = _Scaled(env)
     if clip_rewards:
@@ -57,17 +58,29 @@ class _NoopReset(sb3.NoopResetEnv):
         return super()._restart({})  # Without the seed.
 
 
-class _MaxAndSkip(MaxAndSkip, RecordConstructorArgs):
-    """Pools the last two frames of this step, so it never shows a stale one."""
+class _SkipAndWarp(MaxAndSkip, RecordConstructorArgs):
+    """Pools the last two frames of this step, so it never shows a stale one.
 
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
-        RecordConstructorArgs.__init__(self)
+    Tianshou warps further out, to the same effect. Here only what has changed is warped again.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], warps: bool) -> None:
+        RecordConstructorArgs.__init__(self, warps=warps)
         MaxAndSkip.__init__(self, env, 4, least_skip=1, fresh_final_frame=True)
+        self._warps = warps
+        if warps:
+            box = require_bytes(env.observation_space, "wrap_deepmind")
+            self.observation_space = output_box(_WARP, box, None, "wrap_deepmind")
+
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        frame, info = super().reset(**kwargs)
+        return _WARP(frame) if self._warps else frame, info
 
     def _observe(self) -> NDArray[Any]:
-        if self._frames.unplayed == self._skip - 1:
-            return self._frames.image(self._frames.newest).copy()
-        return super()._observe()
+        frames = self._frames
+        if frames.unplayed == self._skip - 1:
+            frames.put(frames.newest ^ 1, frames.image(frames.newest))
+        return frames.observe((84, 84) if self._warps else self._shape)
 
 
 class _EpisodicLife(sb3.EpisodicLifeEnv):

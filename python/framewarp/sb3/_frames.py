@@ -9,8 +9,9 @@ import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.utils import RecordConstructorArgs
 
-from framewarp._gymnasium import require_env
+from framewarp._gymnasium import Stepped, require_env
 from framewarp._native import Pipeline
+from framewarp.sb3._episodes import EpisodicLifeEnv
 from framewarp.wrappers._fitted import FittedObservation
 from framewarp.wrappers._max_and_skip import MaxAndSkip
 from framewarp.wrappers._setting import Setting
@@ -59,3 +60,30 @@ class WarpFrame(FittedObservation, RecordConstructorArgs):
 
     def observation(self, frame: Any) -> Any:
         return self._warp(frame)
+
+    def step(self, action: Any) -> Stepped:
+        # A frame skip knows which pixels have changed, so it warps in a fraction of our time.
+        skip = self._unwatched_skip()
+        if skip is None:
+            return super().step(action)
+        skip._warp_to = (self.height, self.width, 1)
+        try:
+            return self.env.step(action)
+        finally:
+            skip._warp_to = None
+
+    def _unwatched_skip(self) -> MaxAndSkip | None:
+        """The frame skip beneath, if nothing but our own `observation` would see its frame."""
+        env: Any = self.env
+        while _function(env.step) in _BLIND_STEPS and isinstance(env, gym.Wrapper):
+            env = env.env
+        functions = (self.observation, env.step, getattr(env, "_observe", None))
+        return env if tuple(map(_function, functions)) == _STOCK_FUNCTIONS else None
+
+
+def _function(method: Any) -> Any:
+    return getattr(method, "__func__", None)
+
+
+_BLIND_STEPS = (gym.Wrapper.step, EpisodicLifeEnv.step)
+_STOCK_FUNCTIONS = (WarpFrame.observation, MaxAndSkip.step, MaxAndSkip._observe)

@@ -18,6 +18,9 @@ from framewarp.wrappers._frame_skip import FrameSkip
 class MaxAndSkip(FrameSkip):
     """Repeats an action `skip` times and gives the maximum of the last two observations."""
 
+    #: While a `WarpFrame` above is the only reader: the gray shape that it would make.
+    _warp_to: tuple[int, ...] | None = None
+
     def __init__(
         self,
         env: gym.Env[Any, Any],
@@ -68,7 +71,7 @@ class MaxAndSkip(FrameSkip):
         return frame if frame.ndim else observation, info
 
     def _observe(self) -> NDArray[Any]:
-        return self._frames.observe(self._shape)
+        return self._frames.observe(self._warp_to or self._shape)
 
     def _rules(self) -> Rules:
         fresh, merge = self._fresh_final_frame, self._merge_info
