@@ -71,7 +71,8 @@ pub struct Plans(Mutex<Vec<Box<Plan>>>);
 
 impl Plans {
     const KEPT: usize = 32;
-    /// Some 20 MB of plans. The newest is kept whatever it weighs.
+    /// Some 20 MB of plans. The two newest are kept whatever they weigh: one call needs both
+    /// if it cuts a long row into pieces, of which the last is shorter.
     const KEPT_WEIGHT: usize = 256 << 10;
 
     pub const fn new() -> Self {
@@ -101,7 +102,7 @@ impl Plans {
             plans.push(plan);
             let weight = |plans: &[Box<Plan>]| plans.iter().map(|plan| plan.weight).sum::<usize>();
             while plans.len() > Self::KEPT
-                || is_new && plans.len() > 1 && weight(&plans) > Self::KEPT_WEIGHT
+                || is_new && plans.len() > 2 && weight(&plans) > Self::KEPT_WEIGHT
             {
                 plans.remove(0);
             }

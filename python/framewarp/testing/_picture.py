@@ -55,7 +55,7 @@ def difference_panels(title: str, reference: NDArray[Any], candidate: NDArray[An
     tiles = [_tiles(array) for array in arrays.values()]
     captions = [(f"{name}: {title}", f"{_shape(a)}, {a.dtype}") for name, a in arrays.items()]
     if reference.shape == candidate.shape:
-        wrong = unequal(*tiles).any(axis=-1)
+        wrong: Any = unequal(*tiles).any(axis=-1)
         # If there is no room for all, those that differ go first.
         shown = np.sort(np.argsort(~wrong.any(axis=(1, 2)), kind="stable")[:_MAX_TILES])
         images = _as_bytes([each[shown] for each in tiles])
@@ -101,7 +101,7 @@ def _grid(tiles: Image) -> Image:
     gap = _GAP if count > 1 else 0
     room = (0, -count % columns), (0, gap), (0, gap), (0, 0)
     padded = np.pad(tiles, room, constant_values=_PAPER)
-    return np.vstack([np.hstack(padded[at : at + columns]) for at in range(0, count, columns)])
+    return np.vstack([np.hstack([*padded[at : at + columns]]) for at in range(0, count, columns)])
 
 
 def _shape(array: NDArray[Any]) -> str:

@@ -94,7 +94,7 @@ class Rules:
             return f" in length{_both(len(a), len(b))}"
         if a is b or a == b:
             return ""
-        if type(a).__eq__ is object.__eq__:
+        if _lacks_equality(a):
             return f", as no two of the class {type(a).__name__} are equal; ignore this field"
         return _both(a, b)
 
@@ -130,8 +130,13 @@ def _by_at_most(a: NDArray[Any], b: NDArray[Any]) -> str:
     return f", by at most {gap:g}" if 0 < gap < np.inf else ""
 
 
+def _lacks_equality(value: Any) -> bool:
+    kind: Any = type(value)
+    return kind.__eq__ is object.__eq__
+
+
 def _same_space(a: Any, b: Any) -> bool:
-    if type(a) is type(b) and type(a).__eq__ is object.__eq__:  # A user's own class of space.
+    if type(a) is type(b) and _lacks_equality(a):  # A user's own class of space.
         return bool((a.shape, a.dtype) == (b.shape, b.dtype))
     return isinstance(a, Space) and isinstance(b, Space) and a == b
 

@@ -140,7 +140,7 @@ class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[NDArray[Any], dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         """Reset the env and play the no-ops."""
         observation, info = self._reset_env(seed, options)
         noops = self.unwrapped.np_random.integers(1, self.noop_max + 1) if self.noop_max > 0 else 0

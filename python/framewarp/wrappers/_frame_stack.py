@@ -75,8 +75,8 @@ class FrameStackObservation(gym.wrappers.FrameStackObservation):
         gym.Wrapper.__init__(self, require_env(env, "FrameStackObservation"))
         size = whole_number("stack_size", stack_size, least=1)
         space = stacked_part(env.observation_space, key)
-        self.stack_size = stack_size
-        self.padding_type, self.padding_value = read_padding(padding_type, space)
+        self.stack_size = stack_size  # type: ignore[misc]
+        self.padding_type, self.padding_value = read_padding(padding_type, space)  # type: ignore[misc]
         stacked = stacked_space(space, size, axis)
         self.observation_space = with_entry_space(env.observation_space, key, stacked)
         self._axis, self._key = axis, key
@@ -152,7 +152,7 @@ class FrameStackObservation(gym.wrappers.FrameStackObservation):
         space = stacked_part(self.env.observation_space, self._key)
         if self._axis is not None:
             return each(self._join, create_empty_array(space, 0), *self._queue)
-        out = self._gathered
+        out: Any = self._gathered
         out = create_empty_array(space, len(self._queue)) if out is None else out
         return deepcopy(concatenate(space, self._queue, out))
 

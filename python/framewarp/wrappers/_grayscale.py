@@ -32,7 +32,7 @@ class GrayscaleObservation(FittedObservation, gym.wrappers.GrayscaleObservation)
                 f"GrayscaleObservation needs the shape (height, width, 3), got {box}; "
                 "PipelineObservation with layout= serves other shapes"
             )
-        self.keep_dim = keep_dim
+        self.keep_dim = keep_dim  # type: ignore[misc]
         pipeline = Pipeline().grayscale(formula="gymnasium", keep_dim=bool(keep_dim))
         space = output_box(pipeline, box, "HWC", "GrayscaleObservation")
         TransformObservation.__init__(self, env, partial(pipeline, layout="HWC"), space)

@@ -23,14 +23,14 @@ class ResizeObservation(FittedObservation, gym.wrappers.ResizeObservation):
     Box(0, 255, (64, 48, 3), uint8)
     """
 
-    cv2_shape: Any = Setting()
+    cv2_shape: Any = Setting()  # type: ignore[misc]
 
     def __init__(self, env: gym.Env[Any, Any], shape: tuple[int, int]):
         RecordConstructorArgs.__init__(self, shape=shape)
         gym.ObservationWrapper.__init__(self, require_env(env, "ResizeObservation"))
         _check_shape(shape)
-        self.shape = (shape[0], shape[1])
-        self.cv2_shape = (shape[1], shape[0])
+        self.shape = (shape[0], shape[1])  # type: ignore[misc]
+        self.cv2_shape = (shape[1], shape[0])  # type: ignore[misc]
         self.observation_space = self._configure()
 
     def _configure(self) -> Box:

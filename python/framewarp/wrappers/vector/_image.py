@@ -1,7 +1,6 @@
 """Gray and resize for a batch."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -31,16 +30,17 @@ class _Batched(EpisodeWrapper):
         EpisodeWrapper.__init__(self, env)
         self.wrapper = wrapper(_SpaceOnly(env.single_observation_space), **arguments)
         self._set_space(self.wrapper.observation_space)
+        self._add_buffer()
 
-    @cached_property
-    def out(self) -> Any:
-        """Gymnasium's buffer for a batch, for subclasses that use it."""
-        return create_empty_array(self.single_observation_space, self.num_envs)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "out" not in state:  # As 0fbcc18 stored it.
+            self._add_buffer()
 
-    @cached_property
-    def same_out(self) -> bool:
-        """Whether the space is the env's."""
-        return self.observation_space == self.env.observation_space
+    def _add_buffer(self) -> None:
+        """Gymnasium's attributes, for the subclasses that use them."""
+        self.out: Any = create_empty_array(self.single_observation_space, self.num_envs)
+        self.same_out = self.observation_space == self.env.observation_space
 
     def observations(self, observations: Any) -> Any:
         return self.wrapper.func(observations)
@@ -49,7 +49,8 @@ class _Batched(EpisodeWrapper):
         return self._on_step(observations, starts)
 
     def _on_step(self, observations: Any, starts: Mask) -> Any:
-        result, space = self.observations(observations), self.observation_space
+        space: Any = self.observation_space
+        result = self.observations(observations)
         if type(self).observations is not _Batched.observations:
             return result  # A subclass answers for its own results.
         return fit(result, space.shape, space.dtype)
