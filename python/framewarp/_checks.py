@@ -18,6 +18,8 @@ def whole_number(name: str, value: object, *, least: int, allow_bool: bool = Fal
 
 def fit(value: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     """`value` as an array of a space's shape and dtype. Only what NumPy calls same-kind is cast."""
+    if type(value) is np.ndarray and value.dtype is dtype and value.shape == shape:
+        return value
     array = np.asarray(value)
     if array.shape != shape:
         raise ValueError(f"an observation has shape {array.shape}, but its space declares {shape}")

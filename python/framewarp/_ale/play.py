@@ -44,17 +44,18 @@ class Direct(Player):
     def play(self, action: Any, count: int, frames: Frames, lives: int | None) -> Played:
         ale = self._base.ale
         move = self._base._action_set[action]
-        move = getattr(move, "value", move)  # ALE takes an int the fastest.
+        move = getattr(move, "_value_", move)  # ALE takes an int the fastest.
         reward, is_over, lost_life = 0.0, False, False
-        for left in reversed(range(count)):
+        left = count
+        while left and not (is_over or lost_life):
+            left -= 1
             reward += ale.act(move)
             is_over = ale.game_over()
             if lives is not None:
                 before, lives = lives, ale.lives()
                 lost_life = lives < before
-            frames.show(left, is_over or lost_life, None)
-            if is_over or lost_life:
-                break
+            if left < 2 or frames.rules.by_turns:
+                frames.show(left, is_over or lost_life, None)
         terminated = is_over and ale.game_over(with_truncation=False)
         truncated = is_over and ale.game_truncated()
         return None, reward, terminated, truncated, self._base._get_info(), lost_life

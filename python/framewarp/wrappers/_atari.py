@@ -146,8 +146,7 @@ class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
         noops = self.unwrapped.np_random.integers(1, self.noop_max + 1) if self.noop_max > 0 else 0
         noop, unkept = _ale.action(self.env, 0), Frames(Rules())
         for _ in range(noops):
-            played = self._current_player().play(noop, 1, unkept, None)
-            observation, _, terminated, truncated, noop_info, _ = played
+            observation, _, terminated, truncated, noop_info, _ = self._play(noop, 1, None, unkept)
             info.update(noop_info)
             if terminated or truncated:
                 observation, info = self._reset_env(seed, options)

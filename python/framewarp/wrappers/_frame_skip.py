@@ -81,12 +81,13 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
         """Frames for this path, which go on from the present ones."""
         raise NotImplementedError
 
-    def _play(self, action: Any, count: int, lives: int | None = None) -> Played:
-        return self._current_player().play(action, count, self._frames, lives)
-
-    def _current_player(self) -> Player:
+    def _play(
+        self, action: Any, count: int, lives: int | None = None, frames: Frames | None = None
+    ) -> Played:
         player = self._player
-        return player if player is not None and player.is_current() else self._connect()
+        if player is None or not player.is_current():
+            player = self._connect()
+        return player.play(action, count, frames or self._frames, lives)
 
     def _connect(self) -> Player:
         path = self._choose_path().name

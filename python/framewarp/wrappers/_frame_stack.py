@@ -113,6 +113,9 @@ class FrameStackObservation(gym.wrappers.FrameStackObservation):
 
     def step(self, action: Any) -> Stepped:
         observation, reward, terminated, truncated, info = stepped(self.env.step(action))
+        # The usual case goes straight there: an emulator leaves the caches cold, and calls dear.
+        if self._key is None and type(self._stacks) is Stacks:
+            return self._stacks.push(observation), reward, terminated, truncated, info
         stack = self._push(entry(observation, self._key))
         return with_entry(observation, self._key, stack), reward, terminated, truncated, info
 

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from framewarp._checks import fit
 from framewarp._native import push_frames
 
+_BYTE = np.dtype(np.uint8)
+
 
 class Stacks:
     """The last `size` arrays of `space`, oldest first, for one env or each of `num_envs`.
@@ -28,7 +30,7 @@ class Stacks:
     ) -> None:
         shape = space.shape or ()
         self._batch = () if num_envs is None else (num_envs,)
-        self._shape, self._size = shape, size
+        self._shape, self._batch_shape, self._size = shape, self._batch + shape, size
         self._axis = 0 if axis is None else axis % len(shape)
         stacked = stacked_space(space, size, axis)
         #: The stacks, as they are handed out.
@@ -38,8 +40,8 @@ class Stacks:
     def push(self, frames: Any) -> NDArray[Any]:
         """The stacks, once each has taken its frame."""
         array = self.array
-        frames = fit(frames, self._batch + self._shape, array.dtype)
-        if array.dtype == np.uint8:
+        frames = fit(frames, self._batch_shape, array.dtype)
+        if array.dtype is _BYTE:
             push_frames(array, frames, self._run)
         else:
             push_frames(array.view(np.uint8), frames.ravel().view(np.uint8), self._run)
@@ -54,7 +56,7 @@ class Stacks:
 
     def restart(self, frames: Any, padding: Any, starts: NDArray[np.bool_]) -> None:
         """Start anew the stacks in `starts`, with their `frames` after `padding`, or repeated."""
-        frames = fit(frames, self._batch + self._shape, self.array.dtype)
+        frames = fit(frames, self._batch_shape, self.array.dtype)
         for env in np.flatnonzero(starts):
             self.fill(frames[env] if padding is None else padding, env)
             self.frames()[env, -1] = frames[env]
