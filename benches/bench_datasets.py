@@ -82,7 +82,7 @@ def _stacks(folder: Path) -> Table:
         opencv_ms, png_ms, ready_ms = (f"{seconds * 1e3:.3g}" for seconds in times.values())
         table.rows.append([kind, opencv_ms, png_ms, f"{png:.1f}x", ready_ms, f"{ready:.0f}x"])
         if mode == "RGB":
-            table.headlines = {"Stacks from PNGs": png}
+            table.headlines = {"Stacks from PNGs\nVideo Pinball": png}
     return table
 
 
@@ -137,7 +137,7 @@ def _rollouts(folder: Path) -> Table:
             ["Time, s", f"{theirs:.2f}", f"{ours:.2f}", f"{theirs / ours:.1f}x faster"],
             ["Peak, MB", f"{their_peak:.0f}", f"{our_peak:.0f}", f"{our_peak / their_peak:.0%}"],
         ],
-        {"RGB rollout frames": theirs / ours},
+        {"RGB rollout frames\nSeaquest": theirs / ours},
     )
 
 

@@ -172,7 +172,7 @@ def _games_table(real: _Screens, only: str | None) -> Table:
             [label, microseconds(theirs), microseconds(ours), *(f"{s:.1f}" for s in speed_ups)]
         )
         if label in _HEADLINES:
-            table.headlines[_HEADLINES[label]] = speed_ups[0].mean
+            table.headlines |= speed_ups[0].headline(_HEADLINES[label])
     return table
 
 

@@ -1,4 +1,4 @@
-"""Replay buffers, filled with recorded play. The first run records it, for about 15 minutes."""
+"""Replay buffers, filled with recorded play. The first run records it, for 15 to 30 minutes."""
 
 import ctypes
 import itertools
@@ -31,6 +31,7 @@ from framewarp.sb3.buffers import ReplayBuffer
 _SB3, _OURS, _CPPRB, _EXTRA = "Stable-Baselines3", "framewarp", "cpprb", "sb3-extra-buffers"
 _SPACES = spaces.Box(0, 255, (4, 84, 84), np.uint8), spaces.Discrete(18)
 _MILLION = 1_000_000
+_SEEDS = 0, 1  # The million takes two recordings of each game.
 _ZERO = np.zeros(1)
 # The other savers are slow to fill, so they get less play.
 _PEER_GAMES, _PEER_STEPS = ("Alien", "Krull", "Pong"), 3000
@@ -86,8 +87,8 @@ _MAKERS = {
 
 
 def tables() -> Iterator[Table]:
-    for game in [*ATARI_100K, DOOM]:
-        record(game)
+    for game, seed in [*itertools.product(ATARI_100K, _SEEDS), (DOOM, 0)]:
+        record(game, seed)
     measure = partial(_in_fresh_process, _measure, [_OURS, _SB3], STEPS)
     costs = {game: measure(game) for game in [*ATARI_100K, DOOM]}
     yield _summary(costs)
@@ -196,7 +197,7 @@ def _summary(costs: dict[str, Costs]) -> Table:
         means = [_mean(costs, ATARI_100K, measure, name) for name in (_SB3, _OURS)]
         table.rows.append([measure, *means, format(gain, ".0f" if measure == "Memory" else ".2f")])
         if measure == "`sample(32)`":
-            table.headlines = {"Replay buffer, sample(32)": gain.mean}
+            table.headlines = gain.headline("Stable-Baselines3's replay buffer, sample(32)")
     return table
 
 
@@ -230,8 +231,8 @@ def _peers(costs: dict[str, Costs]) -> Table:
 
 
 def _all_play() -> Iterator[Transition]:
-    for flipped, game in itertools.product((False, True), ATARI_100K):
-        yield from transitions(game, flipped=flipped)
+    for seed, game in itertools.product(_SEEDS, ATARI_100K):
+        yield from transitions(game, seed)
 
 
 def _million() -> Table:
@@ -260,8 +261,8 @@ def _million() -> Table:
     sample = race({k: lambda d=d: ours.buffer._get_samples(next(d)) for k, d in draws.items()}, 2)
     return Table(
         "A million transitions",
-        "One `ReplayBuffer`, filled with the 26 recordings and then with the same upside down, "
-        "which are new frames to it. Saving and loading are what `save_replay_buffer` and "
+        "One `ReplayBuffer`, filled with the 26 recordings and then with as many from another "
+        "seed. Saving and loading are what `save_replay_buffer` and "
         "`load_replay_buffer` do, with the file in the page cache. A batch that is drawn again "
         "takes the same work, but finds its data in the CPU's cache.",
         ["Measure", "Result"],

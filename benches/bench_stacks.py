@@ -9,7 +9,7 @@ import gymnasium as gym
 from stable_baselines3.common import atari_wrappers
 from stable_baselines3.common.monitor import Monitor
 
-from benches.bench_steps import METHOD, cost, gain, headline, preprocessing
+from benches.bench_steps import METHOD, cost, gain, preprocessing
 from benches.games import ATARI_100K
 from benches.harness import Table
 from benches.stretches import Stage, Wrap
@@ -89,5 +89,5 @@ def tables() -> Iterator[Table]:
         speed_up = gain(games, f" {name}")
         table.rows.append([name, f"{speed_up:.2f}", f"{cost(games, f' {name}'):.3f}"])
         if not name.startswith("Gymnasium"):
-            table.headlines |= headline(name.partition(" ")[0] + " Atari step", speed_up)
+            table.headlines |= speed_up.headline(name.partition(" ")[0] + " Atari step")
     yield table

@@ -59,10 +59,6 @@ def cost(games: dict[str, Times], stack: str = "") -> Summary:
     return summarise(ratios, higher_is_better=False)
 
 
-def headline(work: str, summary: Summary) -> dict[str, float]:
-    return {f"{work}, 26 games (worst {summary.worst:.2f}x, {summary.worst_game})": summary.mean}
-
-
 def _summary_table(steady: dict[str, Times], first: dict[str, Times]) -> Table:
     rows = [[f"`{fw.backend()}`", f"{gain(steady):.2f}", *_costs(steady, first)]]
     if fw.backend() == "avx512":
@@ -76,7 +72,7 @@ def _summary_table(steady: dict[str, Times], first: dict[str, Times]) -> Table:
         "in a new wrapper, which has yet to learn the game's colours.",
         ["Back end", "Speed-up", "Time over the emulator's", f"The same, first {STRETCH} steps"],
         rows,
-        headline("Gymnasium's Atari step", gain(steady)),
+        gain(steady).headline("Gymnasium's Atari step"),
     )
 
 

@@ -106,7 +106,7 @@ def _summary(results: dict[str, dict[str, Race]]) -> Table:
             lead = summarise({g: _lead(run, rivals, cores) for g, run in results[path].items()})
             table.rows.append([_NAMES[path], " or ".join(rivals), str(cores), f"{lead:.2f}"])
             if label:
-                table.headlines[label] = lead.mean
+                table.headlines |= lead.headline(label, ", ".join(results[path]))
     return table
 
 

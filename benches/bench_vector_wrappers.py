@@ -98,5 +98,5 @@ def tables() -> Iterator[Table]:
         cells = [f"{theirs * 1e6:,.1f}", f"{ours * 1e6:,.1f}", f"{theirs / ours:.1f}x"]
         table.rows.append([work, *cells])
         if work == headline:
-            table.headlines[work] = theirs / ours
+            table.headlines[f"{work}\nPong"] = theirs / ours
     yield table

@@ -25,6 +25,10 @@ class Summary:
         """With ".1f", for example: "21.3x (worst 12.0x, Alien)"."""
         return f"{self.mean:{spec}}x (worst {self.worst:{spec}}x, {self.worst_game})"
 
+    def headline(self, work: str, games: str = "26 games") -> dict[str, float]:
+        """A bar of the chart."""
+        return {f"{work}\n{games}; worst {self.worst:.3g}x, {self.worst_game}": self.mean}
+
 
 def summarise(ratios: Mapping[str, float], *, higher_is_better: bool = True) -> Summary:
     """`ratios` has a figure for each game: a speed-up, or a cost if lower is better."""

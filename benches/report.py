@@ -103,7 +103,7 @@ def _draw_chart(sections: dict[str, _Section], path: Path) -> None:
     if not bars:
         return
     labels, ratios, colours = zip(*bars, strict=True)
-    figure = Figure(figsize=(9, 0.9 + 0.3 * len(bars)), layout="constrained")
+    figure = Figure(figsize=(9, 0.9 + 0.42 * len(bars)), layout="constrained")
     axes = figure.subplots()
     axes.barh(range(len(bars)), [ratio - 1 for ratio in ratios], left=1, color=colours)
     for row, ratio in enumerate(ratios):

@@ -47,7 +47,14 @@ def run(script, folder):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if script_of(read(page))], ids=name_of)
+def pages_with_examples():
+    for page in PAGES:
+        if script := script_of(read(page)):
+            torch = re.search(r"^(from|import) (torch|stable_baselines3)", script, re.M)
+            yield pytest.param(page, id=name_of(page), marks=[pytest.mark.torch] * bool(torch))
+
+
+@pytest.mark.parametrize("page", pages_with_examples())
 def test_examples_run(page, tmp_path):
     folder = tmp_path / "empty"
     folder.mkdir()
