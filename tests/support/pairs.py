@@ -6,10 +6,10 @@ import pytest
 from framewarp import sb3, wrappers
 
 
-def their_atari_wrapper(env):
+def their_atari_wrapper(env, **options):
     from stable_baselines3.common.atari_wrappers import AtariWrapper
 
-    return AtariWrapper(env)
+    return AtariWrapper(env, **options)
 
 
 PAIRS = {
