@@ -21,7 +21,8 @@ pub struct SingleBytes {
     rows: Taps<f32>,
     /// The first source row and the weights of each output row that suits the unrolled loops.
     few_down: Vec<Option<(usize, [f32; FEW])>>,
-    /// `count` taps for each byte of an output row. Spare ones weigh 0.
+    /// `count` taps for each byte of an output row. Spare ones weigh 0. A short row's padding has
+    /// none: its sums are 0, which is never in doubt.
     across: Vec<Tap<f32>>,
     count: usize,
 }
@@ -30,7 +31,7 @@ impl SingleBytes {
     pub fn new(grid: &Grid<f32>) -> Self {
         let (count, spare) = (grid.columns.longest().max(FEW), Tap { index: 0, weight: 0.0 });
         let taps_of = |x| (0..count).map(move |k| grid.byte_tap(x, k).unwrap_or(spare));
-        let across = (0..grid.output_bytes).flat_map(taps_of).collect();
+        let across = (0..grid.columns.outputs() * grid.channels).flat_map(taps_of).collect();
         let few_down = grid.rows.iter().map(|taps| {
             let taps = <[_; FEW]>::try_from(taps).ok().filter(|_| count == FEW)?;
             Some((taps[0].index, taps.map(|tap| tap.weight)))
