@@ -4,9 +4,11 @@ import subprocess
 import sys
 import warnings
 
+import ale_py
 import gymnasium as gym
 import numpy as np
 import pytest
+from packaging.version import Version
 
 import framewarp as fw
 from framewarp import sb3, wrappers
@@ -43,6 +45,7 @@ def _in_a_scratch_folder(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.skipif(Version(ale_py.__version__) < Version("0.12"), reason="ALE's stick is askew")
 @each(
     {
         **SKIPS,

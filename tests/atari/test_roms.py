@@ -25,6 +25,7 @@ def test_the_sweep_has_the_games():
 
 
 @pytest.mark.once
+@pytest.mark.torch
 @pytest.mark.parametrize("name", ROMS)
 def test_trajectories_equal_upstreams(name):
     make = partial(game, name, full_action_space=name in WITHOUT_NOOP)

@@ -154,7 +154,7 @@ def test_a_tensor_that_frees_the_frames_is_noticed():
     frames, out = noise((40, 50, 3)).copy(), np.zeros((40, 50), np.uint8)
 
     class Meddler:
-        __dlpack_device__ = out.__dlpack_device__
+        __array__, __dlpack_device__ = out.__array__, out.__dlpack_device__
 
         def __dlpack__(self, **options):
             frames.resize(1, refcheck=False)

@@ -23,7 +23,8 @@ def stored():
         with zipfile.ZipFile(path) as archive:
             for name, expected in json.loads(archive.read("digests.json")).items():
                 data = archive.read(f"{name}.pickle")
-                yield pytest.param(name, data, expected, id=f"{path.stem}: {name}")
+                marks = [pytest.mark.torch] * (name == "for_torch")
+                yield pytest.param(name, data, expected, id=f"{path.stem}: {name}", marks=marks)
 
 
 @pytest.fixture(scope="module")

@@ -47,7 +47,8 @@ def outcome(function, *arguments):
 
 def assert_same(ours, theirs):
     if isinstance(theirs, np.ndarray):
-        np.testing.assert_array_equal(ours, theirs, strict=True)
+        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+        np.testing.assert_array_equal(ours, theirs)
         assert ours.flags.c_contiguous
     else:
         assert ours is theirs

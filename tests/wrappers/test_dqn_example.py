@@ -4,11 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from PIL import Image
 
 SCRIPT = Path(__file__).parents[2] / "examples" / "dqn.py"
 
 
+@pytest.mark.torch
 def test_a_short_run_learns_logs_and_plots(tmp_path):
     options = ["--steps", "300", "--warm-up", "220", "--episode-steps", "100", "--output", "run"]
     environment = {**os.environ, "OMP_NUM_THREADS": "1"}

@@ -1,11 +1,12 @@
 """An observation that does not fit its declared space never passes in silence."""
 
+import ale_py
 import gymnasium as gym
 import numpy as np
 import pytest
-from ale_py.vector_env import AtariVectorEnv
 from gymnasium.spaces import Box
 from gymnasium.vector import SyncVectorEnv
+from packaging.version import Version
 
 import framewarp as fw
 from framewarp import sb3, wrappers
@@ -79,8 +80,9 @@ def test_a_cast_within_a_kind_stays(name):
     assert env.step(0)[0] in env.observation_space
 
 
+@pytest.mark.skipif(Version(ale_py.__version__) < Version("0.12"), reason="needs ALE's vector env")
 def test_ales_batches_of_the_quickest_envs():
-    envs = AtariVectorEnv("pong", 3, batch_size=2, stack_num=1, num_threads=1)
+    envs = ale_py.AtariVectorEnv("pong", 3, batch_size=2, stack_num=1, num_threads=1)
     with pytest.raises(ValueError, match="batch_size=2"):
         vector.FrameStackObservation(envs, 2)
     with pytest.raises(ValueError, match="batch_size=2"):
