@@ -1,7 +1,8 @@
 """Run the Python tests on the best back end, then the pixel functions' tests on each other one.
 
-With --quick, run only those that need no PyTorch, on the best back end. Other arguments go to
-pytest. If FRAMEWARP_EXPECT_BACKENDS is set, it must list the back ends that run.
+With --quick, run only those that need no PyTorch and are not slow, on the best back end. Other
+arguments go to pytest. If FRAMEWARP_EXPECT_BACKENDS is set, it must list the back ends
+that run.
 """
 
 import os
@@ -10,7 +11,7 @@ import sys
 
 from framewarp._native import available_backends
 
-_QUICK = ["--ignore=tests/sb3", "--ignore-glob=*torch*", "-m", "not torch"]
+_QUICK = ["--ignore=tests/sb3", "--ignore-glob=*torch*", "-m", "not torch and not slow"]
 
 
 def passes(backend: str, selection: list[str]) -> bool:

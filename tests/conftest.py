@@ -23,3 +23,4 @@ def pytest_configure(config):
     settings.load_profile(config.getoption("--hypothesis-profile") or "quick")
     config.addinivalue_line("markers", "once: slow, and the same on every back end")
     config.addinivalue_line("markers", "torch: needs PyTorch, as does all of tests/sb3")
+    config.addinivalue_line("markers", "slow: left out of `make test-quick`")

@@ -321,6 +321,7 @@ ALTERED = {
 }
 
 
+@pytest.mark.slow
 @each_pair
 @pytest.mark.parametrize("make", ALTERED.values(), ids=ALTERED)
 def test_altered_envs(ours, theirs, make):
@@ -362,6 +363,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @each_pair
 @pytest.mark.parametrize("beneath", [gym.Wrapper, RecordEpisodeStatistics])
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)

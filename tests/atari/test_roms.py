@@ -53,6 +53,7 @@ def test_odd_palette_indices(ours, theirs):
     assert odd_frames > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["enduro", "riverraid", "ms_pacman"])
 @pytest.mark.parametrize("gray", [True, False])
 def test_long_runs_of_busy_screens(name, gray):

@@ -42,6 +42,7 @@ def test_the_signature_and_attributes_are_upstreams():
         assert getattr(ours, name) == getattr(theirs, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GAMES)
 def test_ten_games(name):
     assert_plays_alike(lambda: game(name).env, 70)

@@ -33,6 +33,7 @@ def test_the_signature_is_upstreams(stack):
     assert [(p.name, p.default) for p in ours] == [(p.name, p.default) for p in theirs]
 
 
+@pytest.mark.slow
 @each_stack
 @pytest.mark.parametrize("name", GAMES)
 def test_ten_games(stack, name):
@@ -46,6 +47,7 @@ def test_lost_lives_and_a_games_end(stack):
     assert {event[4]["lives"] for event in endings(events)} == {0, 1, 2, 3, 4}
 
 
+@pytest.mark.slow
 @each_stack
 @pytest.mark.parametrize("first", [2, 129])
 def test_endings_on_every_frame_of_the_skip_and_during_the_resets(stack, first):

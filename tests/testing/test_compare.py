@@ -237,6 +237,7 @@ def test_the_difference_is_drawn_in_red(tmp_path):
         compare(camera, changed("reward", int)).first_difference.draw(tmp_path / "b.png")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "shape", [(5,), (6, 7), (4, 6, 7), (6, 7, 1), (6, 7, 4), (4, 6, 7, 3), (2, 20, 6, 7)]
 )

@@ -41,6 +41,7 @@ def assert_equals_gymnasium(
         assert assert_same_run(ours, theirs, steps) > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mode", "method"), list(zip(AutoresetMode, cycle(START_METHODS))))
 def test_every_mode_and_start_method(start_method, mode, method):
     start_method(method)

@@ -122,6 +122,7 @@ def test_ctrl_c(start, context):
     assert caller.closed_envs() == [0, 1, 2]
 
 
+@pytest.mark.slow
 @posix_only
 def test_ctrl_c_while_an_env_is_stuck(start):
     caller = start("stuck")
@@ -214,6 +215,7 @@ def test_an_interrupted_step_can_be_followed_by_a_reset():
         assert_same(envs.reset(seed=0), expected)
 
 
+@pytest.mark.slow
 @every_start_method
 @pytest.mark.parametrize(("scenario", "closed"), [("steps", [1, 2]), ("stuck", [2])])
 def test_a_killed_parent(start, context, scenario, closed):
@@ -279,6 +281,7 @@ def test_a_dead_worker_whose_child_holds_its_pipe(monkeypatch, as_on_windows):
             os.kill(child, signal.SIGKILL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"terminate": True}, {"timeout": 0.1}])
 @pytest.mark.parametrize("hook", ["on_step", "on_close"])
 def test_close_ends_a_stuck_worker(options, hook):

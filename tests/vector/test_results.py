@@ -55,6 +55,7 @@ INFOS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("context", START_METHODS)
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_lambdas_under_every_start_method(mode, context):
@@ -63,6 +64,7 @@ def test_lambdas_under_every_start_method(mode, context):
     assert_equals_sync(env_fns, mode, context=context, num_workers=3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copy", [True, False])
 @pytest.mark.parametrize("num_workers", [1, 2, 3, 4, 5, 9, None])
 @pytest.mark.parametrize("mode", AutoresetMode)

@@ -57,6 +57,7 @@ CHAINS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chain", CHAINS)
 @pytest.mark.parametrize("make", [atari, doom, cart_pole])
 def test_trajectories_equal_gymnasiums(make, chain):

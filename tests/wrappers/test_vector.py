@@ -121,6 +121,7 @@ def test_over_worker_processes(mode):
         envs.close()
 
 
+@pytest.mark.slow
 @each_case
 @each_mode
 def test_observations_belong_to_the_caller(case, mode):
