@@ -143,13 +143,13 @@ def test_an_image_beside_a_vector_costs_one_plane_a_step():
     assert (sample["view"].dtype, sample["speed"].dtype) == (torch.uint8, torch.float32)
 
 
-@pytest.mark.parametrize(("size", "steps"), [(30, 50), (5000, 50)])
+@pytest.mark.parametrize(("size", "steps"), [(200, 250), (5000, 50)])
 def test_saving_never_unpacks_the_frames(size, steps, tmp_path):
     space = spaces.Box(0, 255, (4, 84, 84), np.uint8)
     buffer, zero = ours.ReplayBuffer(size, space, ACTIONS, "cpu"), np.zeros(1)
     for step in range(steps):
         stack = np.zeros((1, *space.shape), np.uint8)
-        stack[..., step, :9] = step
+        stack[..., step % 84, :9] = step
         buffer.add(stack, stack[:, ::-1], zero, zero + step, zero, [{}])
     tracemalloc.start()
     save_to_pkl(tmp_path / "buffer", buffer)
