@@ -108,6 +108,10 @@ class FrameArray:
     def __repr__(self) -> str:
         return f"FrameArray({self.shape}, layout={self._layout!r})"
 
+    def __eq__(self, other: object) -> bool:
+        # Python's default would answer `frames == 0` with False.
+        raise TypeError("a FrameArray has no comparisons; compare what is read: frames[i] == 0")
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("a FrameArray is compressed, so it cannot be an array without a copy")

@@ -1,6 +1,7 @@
 """FrameArray as an object: attributes, `out`, refusals and threads."""
 
 import copy
+import operator
 import sys
 import threading
 
@@ -188,3 +189,10 @@ def test_a_reader_never_sees_half_of_a_write():
         writer.join()
         sys.setswitchinterval(interval)
     assert len(seen) == 64
+
+
+def test_a_comparison_is_refused():
+    frames = FrameArray((2, 3, 3), layout="HW")
+    for compare in operator.eq, operator.ne, operator.lt:
+        with pytest.raises(TypeError):
+            compare(frames, 0)

@@ -7,6 +7,7 @@ from itertools import cycle
 
 import ale_py
 import gymnasium as gym
+import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
@@ -115,3 +116,23 @@ def test_without_the_emulator(monkeypatch):
     monkeypatch.setitem(sys.modules, "ale_py", None)
     with pytest.raises(gym.error.DependencyNotInstalled, match="pip install ale-py"):
         make_atari("ALE/Pong-v5", 2)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_a_game_that_ends_inside_a_reset_is_reported(mode):
+    usual = dict.fromkeys(["episode_statistics", "episodic_life", "fire_reset"], True)
+    short = {"max_num_frames_per_episode": 230}
+    reported, in_resets = [], 0
+    with closing(
+        make_atari("ALE/Breakout-v5", 1, autoreset_mode=mode, env_kwargs=short, **usual)
+    ) as envs:
+        envs.reset(seed=0)
+        for actions in np.random.default_rng(0).integers(4, size=(400, 1)):
+            *_, terminated, truncated, infos = envs.step(actions)
+            for part in infos.get("final_info", {}), infos:
+                if "episode" in part:
+                    reported.append((part["episode"]["r"][0], part["episode"]["l"][0]))
+            in_resets += "episode" in infos and (mode == "SameStep" or not terminated | truncated)
+        (scores,), (lengths,) = envs.get_attr("return_queue"), envs.get_attr("length_queue")
+    assert in_resets
+    assert reported == list(zip(scores, lengths, strict=True))

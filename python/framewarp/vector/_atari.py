@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import AutoresetMode
 
 from framewarp import _ale
@@ -102,6 +103,25 @@ def _make_game(
         env = EpisodicLifeEnv(env)
     if fire_reset and "FIRE" in _ale.action_meanings(env):
         env = FireResetEnv(env)
+    if episode_statistics and (episodic_life or fire_reset):
+        env = _ScoreInReset(env)
     if clip_reward:
         env = ClipRewardEnv(env)
     return FrameStackObservation(env, stack_size)
+
+
+class _ScoreInReset(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    """Reports a game that ends on a reset's no-op or FIRE, whose infos those wrappers drop."""
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        RecordConstructorArgs.__init__(self)
+        gym.Wrapper.__init__(self, env)
+
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        recorded = self.env.get_wrapper_attr
+        games = recorded("episode_count")
+        observation, info = self.env.reset(**kwargs)
+        if recorded("episode_count") > games:
+            queues = {"r": "return_queue", "l": "length_queue", "t": "time_queue"}
+            info = {**info, "episode": {key: recorded(name)[-1] for key, name in queues.items()}}
+        return observation, info
