@@ -16,6 +16,12 @@ def whole_number(name: str, value: object, *, least: int, allow_bool: bool = Fal
     return int(value)
 
 
+def is_unaltered(wrapper: object, *methods: str) -> bool:
+    """Whether a user has overridden none of these. Who has, answers for the results."""
+    modules = (getattr(getattr(wrapper, name), "__module__", None) or "" for name in methods)
+    return all(module.startswith("framewarp.") for module in modules)
+
+
 def fit(value: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     """`value` as an array of a space's shape and dtype. Only what NumPy calls same-kind is cast."""
     if type(value) is np.ndarray and value.dtype is dtype and value.shape == shape:

@@ -10,13 +10,25 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from framewarp._native import Pipeline, PlaneArray, PlanePool
-from framewarp._places import places_of
+from framewarp._places import Places, parts_of, places_of
 
 Out = TypeVar("Out")
 
 _UINT8 = np.dtype(np.uint8)
 _TO_PLANES = Pipeline().channels_first()
-_OURS = {"_batch", "_channels", "_size", "_frame", "_layout", "_row", "_row_shape", "_planes"}
+_OURS = {
+    "_batch",
+    "_channels",
+    "_size",
+    "_frame",
+    "_layout",
+    "_part",
+    "_row",
+    "_row_shape",
+    "_planes",
+}
+#: Longer reads and writes go in parts, between which Python answers Ctrl-C.
+_PART_BYTES = 2**27
 
 
 class FrameArray:
@@ -71,7 +83,9 @@ class FrameArray:
         self._batch, self._channels, self._size = tuple(batch), channels, (height, width)
         self._frame = tuple(map(int, shape))[len(batch) :]
         self._layout = layout or ("HW" if len(self._frame) == 2 else "HWC")
-        self._row, self._row_shape = math.prod(batch[1:]), self.shape[1:] if batch else None
+        self._part = max(1, _PART_BYTES // math.prod(self._frame))
+        self._row = math.prod(batch[1:])
+        self._row_shape = self.shape[1:] if batch and self._row <= self._part else None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -130,8 +144,16 @@ class FrameArray:
         shape = places.shape + self._frame
         if out is None:
             out = np.empty(shape, np.uint8)
-        self._planes.read(places.tobytes(), self._channels, self._layout == "HWC", shape, out)
+        if places.size <= self._part or getattr(out, "shape", None) != shape:
+            self._read(places, out)  # It refuses an `out` of another shape.
+        else:
+            for part in parts_of(places.shape, self._part):
+                self._read(places[part], out[part])
         return out
+
+    def _read(self, places: Places, out: Any) -> None:
+        shape = places.shape + self._frame
+        self._planes.read(places.tobytes(), self._channels, self._layout == "HWC", shape, out)
 
     def __setitem__(self, index: Any, value: ArrayLike) -> None:
         pixels, row = _as_bytes(value), self._row
@@ -140,9 +162,18 @@ class FrameArray:
             return
         places = places_of(index, self._batch, len(self._frame))
         pixels, sources = _broadcast(pixels, places.shape, self._frame)
-        self._planes.write(
-            places.tobytes(), sources.tobytes(), row, self._channels, *self._as_it_lies(pixels)
-        )
+        if places.size <= self._part:
+            self._write(places, sources, pixels)
+            return
+        pixels = pixels[None]  # So that a lone frame has an index too.
+        for part in parts_of(places.shape, self._part):
+            used, among = np.unique(sources[part], return_inverse=True)
+            frames = pixels[np.unravel_index(used, pixels.shape[: -len(self._frame)])]
+            self._write(places[part], among, frames)
+
+    def _write(self, places: Places, sources: Places, pixels: NDArray[np.uint8]) -> None:
+        moves = places.tobytes(), sources.tobytes()
+        self._planes.write(*moves, self._row, self._channels, *self._as_it_lies(pixels))
 
     def _as_it_lies(self, pixels: NDArray[np.uint8]) -> tuple[bool, NDArray[np.uint8]]:
         """Whether the channels come last in a view of `pixels` that needs no copy, and that view.

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,17 @@ def places_of(index: Any, batch: tuple[int, ...], frame_axes: int) -> Places:
         except (ValueError, TypeError):
             pass  # The indices are too few, negative or at fault.
     return _select(_before_frames(list(map(_parse, parts)), len(batch), frame_axes), batch)
+
+
+def parts_of(shape: tuple[int, ...], most: int) -> Iterator[tuple[int | slice, ...]]:
+    """Indices that cover `shape` in order, each with at most `most` places."""
+    row = math.prod(shape[1:])
+    if math.prod(shape) <= most:
+        yield ()
+    elif row <= most:
+        yield from ((slice(at, at + most // row),) for at in range(0, shape[0], most // row))
+    else:
+        yield from ((at, *rest) for at in range(shape[0]) for rest in parts_of(shape[1:], most))
 
 
 def _is_whole(part: Any) -> bool:

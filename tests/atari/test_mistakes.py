@@ -137,3 +137,8 @@ def test_the_blind_mark_covers_no_subclass_and_no_observation_wrapper():
     for wrong in (wrappers.GrayscaleObservation, Spy(game("pong")), dict):
         with pytest.raises(TypeError, match="blind"):
             wrappers.blind(wrong)
+
+
+def test_clipping_names_the_old_gym_api():
+    with pytest.raises(ValueError, match="old Gym API"):
+        sb3.ClipRewardEnv(OneFlag()).step(0)

@@ -137,3 +137,10 @@ def test_our_own_attributes_hide_none_of_the_users(name):
     assert env.get_wrapper_attr(name) == "theirs"
     env.set_wrapper_attr(name, "changed")
     assert (getattr(users, name), getattr(ours, name)) == ("changed", before)
+
+
+@pytest.mark.parametrize("size", [[64, 48], tuple(np.array([64, 48]))])
+def test_any_pair_of_integers_can_be_assigned_as_the_size(size):
+    env = wrappers.AtariPreprocessing(game("pong"))
+    env.screen_size = size
+    assert env.reset()[0].shape == env.observation_space.shape == (48, 64)

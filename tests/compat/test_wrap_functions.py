@@ -122,3 +122,13 @@ def test_it_is_copied_pickled_and_rebuilt_from_its_spec(stack):
     for twin in twins:
         assert_same(record(twin, 5, seed=0), expected)
     assert stacks.rllib().is_atari(env)
+
+
+@pytest.mark.parametrize("wrap", [rllib.wrap_deepmind, tianshou.wrap_deepmind])
+def test_the_stack_hides_none_of_the_users_attributes(wrap):
+    users = gym.Wrapper(game("pong"))
+    users.stack_size = 7
+    env = wrap(users)
+    assert env.get_wrapper_attr("stack_size") == 7
+    env.set_wrapper_attr("stack_size", 8)
+    assert (users.stack_size, env.stack_size) == (8, 4)

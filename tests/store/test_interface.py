@@ -8,7 +8,7 @@ import threading
 import numpy as np
 import pytest
 
-from framewarp import FrameArray
+from framewarp import FrameArray, _frame_array
 from tests.store.play import noise
 
 SHAPE = (5, 2, 4, 6, 7)
@@ -196,3 +196,30 @@ def test_a_comparison_is_refused():
     for compare in operator.eq, operator.ne, operator.lt:
         with pytest.raises(TypeError):
             compare(frames, 0)
+
+
+@pytest.mark.parametrize("frames_a_part", [1, 3, 4])
+@pytest.mark.parametrize("index", [..., 2, ([4, 0, 4], [1, 0, 1]), (slice(None, None, -2), 1)])
+def test_long_calls_go_in_parts_to_the_same_effect(monkeypatch, frames_a_part, index):
+    monkeypatch.setattr(_frame_array, "_PART_BYTES", frames_a_part * PLAIN[0, 0].size)
+    frames, plain = FrameArray(SHAPE, layout="CHW"), np.zeros(SHAPE, np.uint8)
+    for value in 9, PLAIN[0, 1], noise(*plain[index].shape)[..., ::-1]:
+        frames[index] = plain[index] = value
+        assert np.array_equal(frames, plain)
+        assert np.array_equal(frames[index], plain[index])
+    with pytest.raises(ValueError, match="out has shape"):
+        frames.get(..., out=np.zeros((6, *SHAPE[1:]), np.uint8))
+
+
+def test_an_interrupt_between_parts_leaves_whole_frames(monkeypatch):
+    class Interrupted(FrameArray):
+        def _write(self, *arguments):
+            super()._write(*arguments)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(_frame_array, "_PART_BYTES", PLAIN[0].size)
+    frames = Interrupted(SHAPE, layout="CHW")
+    with pytest.raises(KeyboardInterrupt):
+        frames[:] = PLAIN
+    assert np.array_equal(frames[0], PLAIN[0])
+    assert not frames[1:].any()

@@ -90,3 +90,23 @@ def test_ales_batches_of_the_quickest_envs():
     envs = vector.PipelineObservation(envs, fw.Pipeline().resize((9, 9)), layout="HW")
     assert envs.reset(seed=0)[0] in envs.observation_space
     assert envs.step(envs.action_space.sample())[0] in envs.observation_space
+
+
+@pytest.mark.parametrize("axis", [None, 0])
+@each_misfit
+@each_call
+def test_a_stack_whose_queue_is_in_the_users_hands(axis, misfit, call):
+    switch = Switch(misfit)
+    env = gym.wrappers.TransformObservation(Sampler(image(12, 10, 3)), switch, None)
+    env = wrappers.FrameStackObservation(env, 2, axis=axis)
+    assert len(env.obs_queue) == 2
+    assert_refuses(env, switch, call)
+
+
+@pytest.mark.parametrize("key", [None, "screen"])
+@pytest.mark.parametrize("came", [{"other": 0}, np.zeros(3)], ids=["another key", "an array"])
+def test_a_missing_entry_is_named(key, came):
+    env = Sampler(gym.spaces.Dict(screen=image(2, 2)))
+    env = gym.wrappers.TransformObservation(env, lambda _: came, None)
+    with pytest.raises(ValueError, match="its space declares 'screen'"):
+        wrappers.FrameStackObservation(env, 2, key=key).reset()

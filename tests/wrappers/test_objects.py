@@ -128,3 +128,36 @@ def test_a_spec_with_a_pipeline_goes_through_json():
     env = wrappers.PipelineObservation(gym.make("ale_py:ALE/Pong-v5"), pipeline, seed=1)
     rebuilt = gym.make(EnvSpec.from_json(env.spec.to_json()))
     assert_same(observations(rebuilt, 3), observations(env, 3))
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"), [("GrayscaleObservation", ()), ("ResizeObservation", ((5, 6),))]
+)
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_subclass_may_finish_its_observations_in_reset(name, arguments, batched):
+    def play(module):
+        class Halves(getattr(module.vector if batched else module, name)):
+            def reset(self, **options):
+                observation, info = super().reset(**options)
+                return np.arange(256.0)[observation][None] / 2, info
+
+        env = Halves(SyncVectorEnv([toy] * 2) if batched else toy(), *arguments)
+        env.observation_space = gym.spaces.Box(0, 128, (1, *env.observation_space.shape), float)
+        return env.reset(seed=0)[0]
+
+    assert_same(play(wrappers), play(gym.wrappers))
+
+
+def test_a_subclass_gets_a_whole_batch_of_final_observations():
+    class Buffered(wrappers.vector.GrayscaleObservation):
+        def observations(self, observations):
+            self.out[:] = super().observations(observations).reshape(self.num_envs, 12, 10)
+            return self.out.copy()
+
+    def finals(wrapper):
+        makers = [lambda length=length: Sampler(image(12, 10, 3), length) for length in (2, 1, 2)]
+        envs = wrapper(SyncVectorEnv(makers, autoreset_mode="SameStep"))
+        envs.reset(seed=0)
+        return envs.step([0] * 3)[4]["final_obs"][1]
+
+    assert_same(finals(Buffered), finals(wrappers.vector.GrayscaleObservation))

@@ -41,7 +41,7 @@ class WarpAndSkip(MaxAndSkip, RecordConstructorArgs):
         return _normalized(self._warp(frame)), info
 
     def _observe(self) -> NDArray[Any]:
-        frames, shape, slots = self._frames, self._warped_shape, range(min(self._skip, 2))
+        frames, shape, slots = self._frame_pair, self._warped_shape, range(min(self._skip, 2))
         if isinstance(frames, _Apart):
             images = [frames.halves[slot].observe(shape, False) for slot in slots]
         else:
@@ -52,7 +52,7 @@ class WarpAndSkip(MaxAndSkip, RecordConstructorArgs):
         return Rules()
 
     def _choose_frames(self, path: _ale.PathName) -> Frames:
-        ale, frames, images = _ale.emulator(self.env), self._frames, self._images()
+        ale, frames, images = _ale.emulator(self.env), self._frame_pair, self._images()
         if path == "ordinary":
             return RgbFrames(self._rules(), images, None)
         if isinstance(frames, _Apart) and frames.halves[0].still_serves(ale, images[0].shape):

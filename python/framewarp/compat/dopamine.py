@@ -99,7 +99,7 @@ class AtariPreprocessing:
         self.environment.reset()
         self._skip._connect()
         self.lives = _ale.lives(self._skip)
-        frames = self._skip._frames
+        frames = self._skip._frame_pair
         frames.put(_NEWER, 0)
         frames.keep(_OLDER if self.frame_skip > 1 else _NEWER, None)
         return self._pool_and_resize()
@@ -122,7 +122,7 @@ class AtariPreprocessing:
 
     def _pool_and_resize(self) -> NDArray[np.uint8]:
         shape = (self.screen_size, self.screen_size, 1)
-        return self._skip._frames.observe(shape, self.frame_skip > 1)
+        return self._skip._frame_pair.observe(shape, self.frame_skip > 1)
 
 
 class _Skip(FrameSkip):

@@ -12,8 +12,8 @@ from framewarp import _ale, sb3
 from framewarp._ale.frames import Rules
 from framewarp._checks import whole_number
 from framewarp._gymnasium import Stepped, require_env, stepped
+from framewarp.compat._stack import FrameStack
 from framewarp.compat._warp_and_skip import WarpAndSkip
-from framewarp.wrappers import FrameStackObservation
 
 __all__ = ["MonitorEnv", "wrap_atari_for_new_api_stack", "wrap_deepmind"]
 
@@ -36,7 +36,7 @@ def wrap_atari_for_new_api_stack(
     if not framestack:
         return env
     size = whole_number("framestack", framestack, least=1, allow_bool=True)
-    return FrameStackObservation(env, size, axis=-1)
+    return FrameStack(env, size, axis=-1)
 
 
 def wrap_deepmind(
@@ -50,7 +50,7 @@ def wrap_deepmind(
     if env.spec is not None and noframeskip is True:
         env = _MaxAndSkip(env)
     env = sb3.WarpFrame(_lives_and_fire(env), dim, dim)
-    return FrameStackObservation(env, 4, axis=-1) if framestack is True else env
+    return FrameStack(env, 4, axis=-1) if framestack is True else env
 
 
 @_ale.blind

@@ -14,7 +14,7 @@ from framewarp import _ale, sb3
 from framewarp._checks import whole_number
 from framewarp._gymnasium import require_env, stepped
 from framewarp._native import Pipeline, to_float
-from framewarp.wrappers import FrameStackObservation
+from framewarp.compat._stack import FrameStack
 from framewarp.wrappers._fitted import FittedObservation
 from framewarp.wrappers._max_and_skip import MaxAndSkip
 from framewarp.wrappers._spaces import require_bytes
@@ -50,7 +50,7 @@ def wrap_deepmind(
     if not frame_stack:
         return env
     size = whole_number("frame_stack", frame_stack, least=1, allow_bool=True)
-    return FrameStackObservation(env, size)
+    return FrameStack(env, size)
 
 
 class _NoopReset(sb3.NoopResetEnv):
@@ -77,7 +77,7 @@ class _SkipAndWarp(MaxAndSkip, RecordConstructorArgs):
         return _WARP(frame) if self._warps else frame, info
 
     def _observe(self) -> NDArray[Any]:
-        frames = self._frames
+        frames = self._frame_pair
         if frames.unplayed == self._skip - 1:
             frames.put(frames.newest ^ 1, frames.image(frames.newest))
         return frames.observe((84, 84) if self._warps else self._shape)

@@ -155,6 +155,10 @@ class ClipRewardEnv(gym.RewardWrapper[Any, Any], RecordConstructorArgs):
         RecordConstructorArgs.__init__(self)
         gym.RewardWrapper.__init__(self, require_env(env, "ClipRewardEnv"))
 
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = stepped(self.env.step(action))
+        return observation, self.reward(reward), terminated, truncated, info
+
     def reward(self, reward: SupportsFloat) -> np.float64:
         sign: np.float64 = np.sign(float(reward))
         return sign

@@ -111,8 +111,8 @@ class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
                 self._expose(self._images())
             return self._images()  # type: ignore[no-any-return]
         images = self._copies(self._images())
-        if self._frames.rules.by_turns:
-            return [np.maximum(*images), images[self._frames.newest ^ 1]]
+        if self._frame_pair.rules.by_turns:
+            return [np.maximum(*images), images[self._frame_pair.newest ^ 1]]
         return images
 
     @obs_buffer.setter
@@ -121,8 +121,8 @@ class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
             self._expose(images if isinstance(images, list) else list(images))
             return
         pooled, older = images
-        self._frames.put(self._frames.newest, pooled)
-        self._frames.put(self._frames.newest ^ 1, older)
+        self._frame_pair.put(self._frame_pair.newest, pooled)
+        self._frame_pair.put(self._frame_pair.newest ^ 1, older)
 
     def step(self, action: Any) -> Stepped:
         """Play `frame_skip` frames, or fewer if the episode ends."""
@@ -153,14 +153,14 @@ class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
 
         self.lives = _ale.lives(self.env)
         self.episode_reward = 0.0
-        self._frames.newest = 0
-        self._frames.keep(0, observation)
-        self._frames.put(1, 0)
+        self._frame_pair.newest = 0
+        self._frame_pair.keep(0, observation)
+        self._frame_pair.put(1, 0)
         return self._get_obs(), info
 
     def _get_obs(self) -> NDArray[Any]:
         """The observation that the two frames make. Subclasses override it, as Gymnasium's."""
-        observation = self._frames.observe(self._shape, self.frame_skip > 1)
+        observation = self._frame_pair.observe(self._shape, self.frame_skip > 1)
         return to_float(observation) if self.scale_obs else observation
 
     def _reset_env(self, seed: int | None, options: Any) -> tuple[Any, dict[str, Any]]:
@@ -211,6 +211,8 @@ class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
         is_ale = _ale.emulator(self.env) is not None
         space = self.env.observation_space
         whole_number("frame_skip", self.frame_skip, least=1, allow_bool=True)
+        if isinstance(self.screen_size, list):  # Gymnasium takes one only by assignment.
+            raise ValueError(f"screen_size must be an int or a tuple, got {self.screen_size}")
         if is_ale and self.frame_skip > 1 and _ale.skips_frames(self.env):
             raise ValueError(
                 f"the env skips frames itself, on top of frame_skip={self.frame_skip}; "
@@ -239,13 +241,14 @@ class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
 
 
 def _width_and_height(screen_size: int | tuple[int, int]) -> tuple[int, int]:
-    sides = screen_size if isinstance(screen_size, tuple) else (screen_size, screen_size)
-    if len(sides) != 2 or not all(isinstance(side, int) and side > 0 for side in sides):
+    sides = screen_size if isinstance(screen_size, tuple | list) else (screen_size, screen_size)
+    if len(sides) != 2 or not all(isinstance(s, int | np.integer) and s > 0 for s in sides):
         raise ValueError(
             f"screen_size must be a positive int or a (width, height) tuple, got {screen_size!r}"
         )
-    Pipeline().resize(sides[::-1])  # Refuses sides past the limit.
-    return sides
+    width, height = map(int, sides)
+    Pipeline().resize((height, width))  # Refuses sides past the limit.
+    return width, height
 
 
 def _is_rgb(space: gym.Space[Any]) -> bool:

@@ -4,14 +4,14 @@ from typing import Any
 
 import gymnasium as gym
 
-from framewarp._checks import fit
+from framewarp._checks import fit, is_unaltered
 from framewarp._gymnasium import Stepped, started, stepped
 
 
 class FittedObservation(gym.ObservationWrapper[Any, Any, Any]):
     """Refuses a result that leaves its space, as when an env gives other frames than it declares.
 
-    A subclass that overrides `observation` answers for its own results.
+    A subclass that overrides `observation`, `step` or `reset` answers for its own results.
     """
 
     def step(self, action: Any) -> Stepped:
@@ -33,6 +33,6 @@ class FittedObservation(gym.ObservationWrapper[Any, Any, Any]):
         return fit(result, space.shape, space.dtype)
 
     def _checked(self, observation: Any) -> Any:
-        hook = self.observation
-        is_ours = getattr(hook, "__module__", "").startswith("framewarp.")
-        return self._fitted(hook(observation)) if is_ours else hook(observation)
+        result = self.observation(observation)
+        is_final = is_unaltered(self, "observation", "step", "reset")
+        return self._fitted(result) if is_final else result

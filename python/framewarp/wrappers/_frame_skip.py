@@ -11,22 +11,22 @@ from framewarp import _ale
 from framewarp._ale.frames import Frames, PaletteFrames, PixelFrames, Rules, ScreenFrames
 from framewarp._ale.play import Played, Player
 from framewarp._gymnasium import require_env
+from framewarp.wrappers._extras import WithExtras
 
 
-class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
+class FrameSkip(WithExtras):
     """Plays frames by the fastest path that changes no result, and keeps the last two.
 
-    `_player` and `_frames` are tied to the live env. `_connect` chooses them at each reset, and
+    `_player` and `_frame_pair` are tied to the live env. `_connect` chooses them at each reset, and
     whenever something that they rely on has been replaced.
     """
 
     #: The wrapper's own attributes on which `_connect` depends.
     _SETTINGS: tuple[str, ...] = ()
-    #: Attributes that upstream lacks. A user's wrapper beneath may well have the same names.
     _EXTRAS: tuple[str, ...] = ("step_path", "step_path_reason")
 
     _player: Player | None
-    _frames: Frames
+    _frame_pair: Frames
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         gym.Wrapper.__init__(self, require_env(env, type(self).__name__))
@@ -43,19 +43,9 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
         """Why `step_path` is what it is, in words."""
         return self._choose_path().reason
 
-    def get_wrapper_attr(self, name: str) -> Any:
-        if self._hides(name):
-            return self.env.get_wrapper_attr(name)
-        return super().get_wrapper_attr(name)
-
-    def set_wrapper_attr(self, name: str, value: Any, **options: Any) -> bool:
-        if self._hides(name):
-            return self.env.set_wrapper_attr(name, value, **options)
-        return super().set_wrapper_attr(name, value, **options)
-
     def __getstate__(self) -> dict[str, Any]:
-        state = {**vars(self), "_images": self._images(), "_newest": self._frames.newest}
-        del state["_player"], state["_frames"]
+        state = {**vars(self), "_images": self._images(), "_newest": self._frame_pair.newest}
+        del state["_player"], state["_frame_pair"]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -87,27 +77,27 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
         player = self._player
         if player is None or not player.is_current():
             player = self._connect()
-        return player.play(action, count, frames or self._frames, lives)
+        return player.play(action, count, frames or self._frame_pair, lives)
 
     def _connect(self) -> Player:
         path = self._choose_path().name
         frames = self._choose_frames(path)
         frames.rules = self._rules()
-        frames.newest = self._frames.newest if frames.rules.by_turns else 0
-        self._frames = frames
+        frames.newest = self._frame_pair.newest if frames.rules.by_turns else 0
+        self._frame_pair = frames
         self._player = _ale.choose_player(self, path, self._SETTINGS)
         return self._player
 
     def _disconnect(self, images: Any, newest: int = 0) -> None:
         """Make `images` the only record of the frames, until the next step or reset."""
-        self._player, self._frames = None, PixelFrames(self._rules(), images)
-        self._frames.newest = newest
+        self._player, self._frame_pair = None, PixelFrames(self._rules(), images)
+        self._frame_pair.newest = newest
 
     def _screen_frames(self, shape: tuple[int, ...]) -> Frames:
         """Frames that read ALE's screen themselves, gray or RGB as `shape` is."""
-        ale = _ale.emulator(self.env)
-        if isinstance(self._frames, PaletteFrames) and self._frames.still_serves(ale, shape):
-            return self._frames
+        ale, frames = _ale.emulator(self.env), self._frame_pair
+        if isinstance(frames, PaletteFrames) and frames.still_serves(ale, shape):
+            return frames
         images = self._images()
         if images[0].shape != shape:
             images = [np.zeros(shape, np.uint8) for _ in range(2)]
@@ -117,7 +107,7 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
 
     def _images(self) -> Any:
         """The two images as arrays, which are the frames' own if they have any."""
-        frames = self._frames
+        frames = self._frame_pair
         if isinstance(frames, PixelFrames):
             return frames.images
         return [frames.image(slot) for slot in range(2)]
@@ -129,8 +119,4 @@ class FrameSkip(gym.Wrapper[Any, Any, Any, Any]):
     def _expose(self, images: Any) -> None:
         """From now on, keep the frames in `images`, where user code can read and write them."""
         self._is_exposed = True
-        self._disconnect(images, self._frames.newest)
-
-    def _hides(self, name: str) -> bool:
-        others = (layer for layer in _ale.layers(self.env) if not isinstance(layer, FrameSkip))
-        return name in self._EXTRAS and any(hasattr(layer, name) for layer in others)
+        self._disconnect(images, self._frame_pair.newest)

@@ -11,7 +11,7 @@ from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from gymnasium.wrappers.utils import create_zero_array
 
-from framewarp._checks import whole_number
+from framewarp._checks import fit, whole_number
 from framewarp._gymnasium import Stepped, require_env, started, stepped
 from framewarp.wrappers._spaces import entry, select, with_entry, with_entry_space
 from framewarp.wrappers._stacks import Stacks, each, holds_arrays, nest, stacked_space
@@ -146,6 +146,10 @@ class FrameStackObservation(gym.wrappers.FrameStackObservation):
     def _push(self, observation: Any) -> Any:
         if self._stacks is not None:
             return each(Stacks.push, self._stacks, observation)
+        space = stacked_part(self.env.observation_space, self._key)
+        if holds_arrays(space):
+            batch = create_empty_array(space, 0)
+            each(lambda like, came: fit(came, like.shape[1:], like.dtype), batch, observation)
         self._queue.append(deepcopy(observation))
         return self._read()
 

@@ -67,11 +67,11 @@ class MaxAndSkip(FrameSkip):
         frame = fit(observation, self._shape, np.dtype(self.env.observation_space.dtype))
         self._connect()
         if self._fresh_final_frame:
-            self._frames.put(self._frames.newest, frame)
+            self._frame_pair.put(self._frame_pair.newest, frame)
         return frame if frame.ndim else observation, info
 
     def _observe(self) -> NDArray[Any]:
-        return self._frames.observe(self._warp_to or self._shape)
+        return self._frame_pair.observe(self._warp_to or self._shape)
 
     def _rules(self) -> Rules:
         fresh, merge = self._fresh_final_frame, self._merge_info

@@ -8,6 +8,8 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Space
 from gymnasium.vector.utils import concatenate, create_empty_array
 
+from framewarp._checks import fit
+
 
 def select(space: Space[Any], key: Hashable | None, wrapper: str) -> Space[Any]:
     """The part of `space` that a wrapper's `key` argument names."""
@@ -40,13 +42,21 @@ def require_bytes(space: Space[Any], wrapper: str) -> Box:
 
 def gather(space: Space[Any], observations: Collection[Any]) -> Any:
     """These observations of `space` along a new first axis, in new arrays."""
+    if isinstance(space, Box):
+        observations = [fit(one, space.shape, space.dtype) for one in observations]
     out: Any = create_empty_array(space, len(observations))
     return concatenate(space, observations, out)
 
 
 def entry(observation: Any, key: Hashable | None) -> Any:
     """The part of `observation` that a wrapper's `key` argument names."""
-    return observation if key is None else observation[key]
+    if key is None:
+        return observation
+    try:
+        return observation[key]
+    except (LookupError, TypeError):
+        came = f"the keys {list(observation)}" if isinstance(observation, dict) else "no keys"
+        raise ValueError(f"an observation has {came}, but its space declares {key!r}") from None
 
 
 def with_entry(observation: Any, key: Hashable | None, value: Any) -> Any:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from framewarp._checks import fit
 from framewarp._native import push_frames
+from framewarp.wrappers._spaces import entry
 
 _BYTE = np.dtype(np.uint8)
 
@@ -82,9 +83,9 @@ def stacked_space(space: Space[Any], size: int, axis: int | None) -> Space[Any]:
     if not isinstance(axis, Integral) or isinstance(axis, bool):
         raise TypeError(f"axis must be None or an integer, got {axis!r}")
     if isinstance(space, Dict):
-        return Dict([(k, stacked_space(entry, size, axis)) for k, entry in space.spaces.items()])
+        return Dict([(k, stacked_space(part, size, axis)) for k, part in space.spaces.items()])
     if isinstance(space, Tuple):
-        return Tuple([stacked_space(entry, size, axis) for entry in space.spaces])
+        return Tuple([stacked_space(part, size, axis) for part in space.spaces])
     if not isinstance(space, Box):
         raise TypeError(f"axis={axis} needs Box observations, got {space}; key= picks an entry")
     if not -len(space.shape) <= axis < len(space.shape):
@@ -104,16 +105,19 @@ def holds_arrays(space: Space[Any]) -> bool:
 def nest(space: Space[Any], size: int, axis: int | None, num_envs: int | None = None) -> Any:
     """A `Stacks` for each array of a space that `holds_arrays`, in the same dicts and tuples."""
     if isinstance(space, Dict):
-        return {key: nest(entry, size, axis, num_envs) for key, entry in space.spaces.items()}
+        return {key: nest(part, size, axis, num_envs) for key, part in space.spaces.items()}
     if isinstance(space, Tuple):
-        return tuple(nest(entry, size, axis, num_envs) for entry in space.spaces)
+        return tuple(nest(part, size, axis, num_envs) for part in space.spaces)
     return Stacks(space, size, axis, num_envs)
 
 
 def each(function: Callable[..., Any], nested: Any, *others: Any) -> Any:
     """Calls `function` on each leaf of `nested`, with what stands in its place in `others`."""
     if isinstance(nested, dict):
-        return {k: each(function, leaf, *(x[k] for x in others)) for k, leaf in nested.items()}
+        return {
+            key: each(function, leaf, *(entry(other, key) for other in others))
+            for key, leaf in nested.items()
+        }
     if isinstance(nested, tuple):
         return tuple(each(function, *leaves) for leaves in zip(nested, *others, strict=True))
     return function(nested, *others)

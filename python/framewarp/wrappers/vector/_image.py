@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import create_empty_array
 from gymnasium.wrappers import TransformObservation
 
-from framewarp._checks import fit
+from framewarp._checks import fit, is_unaltered
 from framewarp.wrappers import _grayscale, _resize
 from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
 
@@ -51,12 +52,16 @@ class _Batched(EpisodeWrapper):
     def _on_step(self, observations: Any, starts: Mask) -> Any:
         space: Any = self.observation_space
         result = self.observations(observations)
-        if type(self).observations is not _Batched.observations:
-            return result  # A subclass answers for its own results.
-        return fit(result, space.shape, space.dtype)
+        is_final = is_unaltered(self, "observations", "step", "reset")
+        return fit(result, space.shape, space.dtype) if is_final else result
 
     def _on_final(self, observations: Any, ends: Mask) -> Any:
-        return self.observations(observations)
+        if is_unaltered(self, "observations"):
+            return self.observations(observations)
+        # A user's hook counts on a whole batch.
+        batch = np.zeros((self.num_envs, *observations.shape[1:]), observations.dtype)
+        batch[ends] = observations
+        return self.observations(batch)[ends]
 
 
 class GrayscaleObservation(_Batched, gym.wrappers.vector.GrayscaleObservation):

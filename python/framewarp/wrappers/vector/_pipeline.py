@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
-from framewarp._checks import fit
+from framewarp._checks import fit, is_unaltered
 from framewarp._native import Pipeline
 from framewarp.wrappers._transform import Layout, Transform
 from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
@@ -61,7 +61,8 @@ class PipelineObservation(EpisodeWrapper):
 
     def _show(self, observations: Any, frames: NDArray[Any], result: NDArray[Any]) -> Any:
         shown = self._transform.with_frames(observations, result)
-        shown = self._transform.fitted(shown, self.observation_space)
+        if is_unaltered(self, "step", "reset"):
+            shown = self._transform.fitted(shown, self.observation_space)
         if self._transform.pools:
             self._previous = np.array(frames)
         if self._transform.pools or self._transform.is_noisy:
