@@ -121,3 +121,18 @@ fn a_write_that_lacks_memory_at_any_point_changes_nothing() {
         assert_eq!(saved(&store), before);
     }
 }
+
+#[test]
+fn a_load_ends_at_the_first_pause_that_fails() {
+    let backend = Backend::available()[0];
+    let steps: Vec<Step> = (0..3).map(|place| (place, vec![(place, 1, 1)])).collect();
+    let frames = Frames { channels: 1, interleaved: false };
+    let bytes = play(Store::new(backend, 100).unwrap(), frames, &steps);
+    let mut pauses = 0;
+    let loaded = Store::load_pausing(backend, &bytes, || {
+        pauses += 1;
+        if pauses == 2 { Err(Error::Value("stop".into())) } else { Ok(()) }
+    });
+    assert!(matches!(loaded, Err(Error::Value(words)) if words == "stop"));
+    assert_eq!(pauses, 2);
+}

@@ -11,6 +11,7 @@ use pyo3::types::{PyBytes, PyDict};
 
 use super::active_backend;
 use super::array::{self, NdArray, plain};
+use super::turns::Clock;
 use crate::error::{Result, refuse, tuple};
 use crate::frame::Dtype;
 use crate::store::{Frames, Key, Store, room_for};
@@ -69,7 +70,15 @@ impl PlanePool {
 /// The arrays of a saved pool, by key. Pickles name this function.
 #[pyfunction]
 pub fn load_planes<'py>(py: Python<'py>, saved: &[u8]) -> PyResult<Bound<'py, PyDict>> {
-    let store = py.detach(|| Store::load(active_backend(), saved))?;
+    let mut clock = Clock::default();
+    let answer_signals = || {
+        if !clock.is_up() {
+            return Ok(());
+        }
+        clock = Clock::default();
+        Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(()))
+    };
+    let store = py.detach(|| Store::load_pausing(active_backend(), saved, answer_signals))?;
     let sizes: Vec<_> = store.arrays().collect();
     let (pool, arrays) = (Py::new(py, PlanePool(Mutex::new(store)))?, PyDict::new(py));
     for (key, planes) in sizes {

@@ -73,6 +73,15 @@ impl Store {
 
     /// The store that `bytes` hold. They may be anything.
     pub fn load(backend: Backend, bytes: &[u8]) -> Result<Self> {
+        Self::load_pausing(backend, bytes, || Ok(()))
+    }
+
+    /// As [`Self::load`]. It calls `pause` before each plane, and gives up if that fails.
+    pub fn load_pausing<E: From<Error>>(
+        backend: Backend,
+        bytes: &[u8],
+        mut pause: impl FnMut() -> std::result::Result<(), E>,
+    ) -> std::result::Result<Self, E> {
         let mut reader = Reader(bytes);
         require(reader.take(MAGIC.len())? == MAGIC, "it does not begin as one does")?;
         let version = reader.u32()?;
@@ -93,7 +102,10 @@ impl Store {
             other => other,
         })?;
         let mut pixels = memory::zeros(store.plane_len())?;
-        (0..planes).try_for_each(|_| store.load_plane(&mut reader, &mut pixels))?;
+        for _ in 0..planes {
+            pause()?;
+            store.load_plane(&mut reader, &mut pixels)?;
+        }
         (0..arrays).try_for_each(|_| store.load_array(&mut reader))?;
         require(reader.0.is_empty(), "it goes on after its end")?;
         require(store.saved_planes().count() == planes as usize, "a plane is never used")?;
