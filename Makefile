@@ -22,7 +22,8 @@ $(VENV)/.group-%: pyproject.toml | $(VENV)/.created
 	"$(bin)/python" -m pip install --prefer-binary --group $*
 	touch $@
 
-$(VENV)/.stacks: tests/support/stacks.py | $(VENV)/.created
+$(VENV)/.stacks: tests/support/stacks.py pyproject.toml | $(VENV)/.created
+	"$(bin)/python" -m pip install --quiet --no-deps --group unpinned
 	"$(bin)/python" $<
 	touch $@
 

@@ -31,6 +31,7 @@ export UV_PYTHON=$prefix/bin/python PATH=$prefix/bin:$PATH
 # ViZDoom's newest release has no wheel for the oldest Python, and its source needs Boost.
 uv pip install --quiet --upgrade --compile-bytecode --reinstall-package framewarp \
     --only-binary vizdoom "$2" --group test --requirements - <<<"$requirements"
+uv pip install --quiet --upgrade --no-deps --group unpinned
 python tests/support/stacks.py
 python --version
 uv pip freeze --quiet | grep -E '^(numpy|gymnasium|ale-py|opencv-python-headless)=='
