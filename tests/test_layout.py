@@ -34,8 +34,9 @@ PYTHON = {
     "top": [],
     "datasets": ["top"],
     "_gymnasium": ["top"],
-    "_ale": ["_gymnasium"],
-    "_pool": ["_gymnasium"],
+    "_spaces": ["_gymnasium"],
+    "_ale": ["_spaces"],
+    "_pool": ["_spaces"],
     "wrappers": ["_ale"],
     "lab": ["wrappers"],
     "exploration": ["wrappers"],
@@ -179,7 +180,7 @@ def test_gymnasium_is_imported_only_by_what_stands_on_its_module(imports):
 
 
 def test_ale_py_is_imported_in_one_folder(imports):
-    assert not [module for part, module in importers(imports, "ale_py") if part != "_ale"]
+    assert {part for part, _ in importers(imports, "ale_py")} == {"_ale"}
 
 
 @pytest.mark.parametrize("module", ["framewarp", "framewarp.sb3", "framewarp.compat"])

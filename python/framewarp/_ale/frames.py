@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framewarp._ale.emulator import is_stock_emulator
-from framewarp._checks import fit
 from framewarp._native import Screens, grayscale, max_pool, resize
+from framewarp._spaces import fit
 
 _BLOCK = 64  # `Screens` serves sizes of whole blocks, as all of ALE's are.
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import gymnasium as gym
 
-from framewarp._checks import fit, is_unaltered
+from framewarp._checks import is_unaltered
 from framewarp._gymnasium import Stepped, started, stepped
+from framewarp._spaces import fit
 
 
 class FittedObservation(gym.ObservationWrapper[Any, Any, Any]):

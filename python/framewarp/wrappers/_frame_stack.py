@@ -11,8 +11,9 @@ from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from gymnasium.wrappers.utils import create_zero_array
 
-from framewarp._checks import fit, whole_number
+from framewarp._checks import whole_number
 from framewarp._gymnasium import Stepped, require_env, started, stepped
+from framewarp._spaces import fit
 from framewarp.wrappers._spaces import entry, select, with_entry, with_entry_space
 from framewarp.wrappers._stacks import Stacks, each, holds_arrays, nest, stacked_space
 

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from framewarp import _ale
 from framewarp._ale.frames import Frames, PixelFrames, Rules
-from framewarp._checks import fit, whole_number
+from framewarp._checks import whole_number
 from framewarp._gymnasium import Stepped, started
+from framewarp._spaces import fit
 from framewarp.wrappers._frame_skip import FrameSkip
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Space
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from framewarp._checks import fit
+from framewarp._spaces import fit
 
 
 def select(space: Space[Any], key: Hashable | None, wrapper: str) -> Space[Any]:

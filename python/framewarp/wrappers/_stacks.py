@@ -12,8 +12,8 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Sp
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from framewarp._checks import fit
 from framewarp._native import push_frames
+from framewarp._spaces import fit
 from framewarp.wrappers._spaces import entry
 
 _BYTE = np.dtype(np.uint8)

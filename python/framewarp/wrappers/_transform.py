@@ -9,8 +9,8 @@ from gymnasium.spaces import Box, Space
 from gymnasium.vector import VectorWrapper
 from numpy.typing import NDArray
 
-from framewarp._checks import fit
 from framewarp._native import Pipeline
+from framewarp._spaces import fit
 from framewarp.wrappers._spaces import entry, require_box, select, with_entry, with_entry_space
 
 Layout: TypeAlias = Literal["HW", "HWC", "CHW"]

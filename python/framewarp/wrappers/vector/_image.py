@@ -9,7 +9,8 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import create_empty_array
 from gymnasium.wrappers import TransformObservation
 
-from framewarp._checks import fit, is_unaltered
+from framewarp._checks import is_unaltered
+from framewarp._spaces import fit
 from framewarp.wrappers import _grayscale, _resize
 from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
 

@@ -7,8 +7,9 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
-from framewarp._checks import fit, is_unaltered
+from framewarp._checks import is_unaltered
 from framewarp._native import Pipeline
+from framewarp._spaces import fit
 from framewarp.wrappers._transform import Layout, Transform
 from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
 

@@ -1,0 +1,133 @@
+"""Nested spaces as a flat run of leaves, and the one rule for whether an observation fits.
+
+`leaves` and `pick` take a space or an observation apart, and `nest` and `replace` put it together.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from copy import deepcopy
+from typing import Any, TypeAlias
+
+import numpy as np
+from gymnasium.spaces import Box, Dict, Space, Tuple
+from gymnasium.vector.utils import concatenate, create_empty_array
+from numpy.typing import NDArray
+
+from framewarp import _gymnasium as _gymnasium
+
+#: The keys and positions that lead from an observation to one of its parts.
+Path: TypeAlias = tuple[Any, ...]
+
+
+def is_array(space: Space[Any]) -> bool:
+    """Whether a batch from `space` is one array of fixed shape."""
+    return _batches_like(space, Box)
+
+
+def leaves(space: Any, path: Path = ()) -> Iterator[tuple[Path, Space[Any]]]:
+    """Each part of `space` that is neither a Dict nor a Tuple, and the path to it."""
+    if _batches_like(space, Dict) or _batches_like(space, Tuple):
+        for key, part in _parts(space.spaces):
+            yield from leaves(part, (*path, key))
+    else:
+        yield path, space
+
+
+def nest(space: Any, values: Mapping[Path, Any], path: Path = ()) -> Any:
+    """One value for each leaf, in dicts and tuples as `space` nests them."""
+    if path in values:
+        return values[path]
+    parts = {key: nest(part, values, (*path, key)) for key, part in _parts(space.spaces)}
+    return parts if isinstance(space, Dict) else tuple(parts.values())
+
+
+def pick(observation: Any, path: Path) -> Any:
+    """The part of an observation, a batch or a space that `path` leads to."""
+    for key in path:
+        try:
+            observation = observation[key]
+        except (LookupError, TypeError):
+            came = f"the keys {list(observation)}" if isinstance(observation, dict) else "no keys"
+            raise ValueError(f"an observation has {came}, but its space declares {key!r}") from None
+    return observation
+
+
+def replace(observation: Any, values: Mapping[Path, Any]) -> Any:
+    """A new observation with `values` at their paths, and copies of the other parts."""
+    if not values:
+        return deepcopy(observation)
+    if () in values:
+        return values[()]
+    parts = {key: replace(part, _under(key, values)) for key, part in _parts(observation)}
+    return parts if isinstance(observation, Mapping) else tuple(parts.values())
+
+
+def replace_spaces(space: Any, spaces: Mapping[Path, Space[Any]]) -> Space[Any]:
+    """The space of `replace`."""
+    if not spaces or () in spaces:
+        return spaces.get((), space)
+    # Pairs, because Dict would sort the keys of a mapping.
+    pairs = [(key, replace_spaces(part, _under(key, spaces))) for key, part in _parts(space.spaces)]
+    return Dict(pairs) if isinstance(space, Dict) else Tuple(part for _, part in pairs)
+
+
+def gather(space: Space[Any], observations: Collection[Any]) -> Any:
+    """These observations of `space` along a new first axis, in new arrays."""
+    batches = {}
+    for path, leaf in leaves(space):
+        parts = [pick(observation, path) for observation in observations]
+        if is_array(leaf):
+            parts = [fit(part, leaf.shape, leaf.dtype, path) for part in parts]
+        out: Any = create_empty_array(leaf, len(parts))
+        batches[path] = concatenate(leaf, parts, out)
+    return nest(space, batches)
+
+
+def name_leaf(path: Path) -> str:
+    return "observation" + "".join(f"[{key!r}]" for key in path)
+
+
+def fit(value: Any, shape: tuple[int, ...] | None, dtype: Any, path: Path = ()) -> NDArray[Any]:
+    """`value` as an array of its space's shape and dtype, which may be `value` itself.
+
+    A float may lose precision. A cast that would change an integer, or make one of a float, is
+    refused. `path` is for the message.
+    """
+    if type(value) is np.ndarray and value.dtype is dtype and value.shape == shape:
+        return value
+    array = np.asarray(value)
+    if array.shape != shape:
+        raise ValueError(
+            f"{name_leaf(path)} has shape {array.shape}, but its space declares {shape}"
+        )
+    if array.dtype == dtype:
+        return array
+    are_integers = array.dtype.kind in "iu"
+    if not (are_integers or np.can_cast(array.dtype, dtype, "same_kind")):
+        raise TypeError(
+            f"{name_leaf(path)} has dtype {array.dtype}, but its space declares {dtype}"
+        )
+    if not are_integers:
+        return array.astype(dtype)
+    with np.errstate(over="ignore", invalid="ignore"):
+        cast = array.astype(dtype)
+        # The way back finds a float that was rounded, and the way there a sign that wrapped.
+        changed = (cast != array) | (cast.astype(array.dtype) != array)
+    if changed.any():
+        raise ValueError(
+            f"{name_leaf(path)} has dtype {array.dtype} and the value {array[changed].flat[0]}, "
+            f"which the {dtype} of its space cannot hold"
+        )
+    return cast
+
+
+def _batches_like(space: Space[Any], kind: type) -> bool:
+    # Not `isinstance`: a subclass may have registered its own way of batching.
+    return concatenate.dispatch(type(space)) is concatenate.dispatch(kind)
+
+
+def _parts(whole: Any) -> Iterator[tuple[Any, Any]]:
+    return iter(whole.items()) if isinstance(whole, Mapping) else enumerate(whole)
+
+
+def _under(key: Any, values: Mapping[Path, Any]) -> dict[Path, Any]:
+    return {path[1:]: value for path, value in values.items() if path[0] == key}
