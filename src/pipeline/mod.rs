@@ -4,12 +4,12 @@ mod call;
 mod lines;
 mod outcome;
 mod plan;
+mod plan_key;
 mod planner;
 mod region;
 mod run;
 mod shape;
 mod sink;
-mod situation;
 mod stage;
 mod step;
 

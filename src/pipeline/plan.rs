@@ -2,11 +2,11 @@
 
 use std::sync::Mutex;
 
+use super::plan_key::PlanKey;
 use super::planner::Planner;
 use super::region::Region;
 use super::shape::FrameShape;
 use super::sink::Sink;
-use super::situation::Situation;
 use super::stage::Context;
 use super::step::Step;
 use crate::error::{Result, check_room};
@@ -19,7 +19,7 @@ const ROOM_FOR_STRIPS: usize = 256 << 10;
 /// Stages with their tables and working memory. One thread uses it at a time.
 pub struct Plan {
     steps: Vec<Step>,
-    situation: Situation,
+    key: PlanKey,
     sink: Sink,
     frames_done: u64,
     /// The bytes of one row at each step, which a plan's tables and buffers grow with.
@@ -29,31 +29,25 @@ pub struct Plan {
 impl Plan {
     /// The steps must be known to accept the input's shape.
     #[cold]
-    fn new(steps: &[Step], situation: &Situation) -> Result<Box<Self>> {
+    fn new(steps: &[Step], key: &PlanKey) -> Result<Box<Self>> {
         // One request stands for the many small ones, any of which would abort if it failed.
-        check_room(Self::room(steps, situation), "the tables and buffers for frames of this size")?;
-        let Situation { backend, input, ref geometries, by_plane, .. } = *situation;
+        check_room(Self::room(steps, key), "the tables and buffers for frames of this size")?;
+        let PlanKey { backend, input, ref geometries, by_plane, .. } = *key;
         let shapes: Vec<_> = input.through(steps).collect();
         let planner =
             Planner { backend, steps, shapes: &shapes, inputs: &geometries[..2], by_plane };
         let stage = planner.stage(steps.len(), 0, Region::whole(&shapes[steps.len()]));
-        let sink = Sink::new(stage, situation, steps.contains(&Step::ToFloat));
+        let sink = Sink::new(stage, key, steps.contains(&Step::ToFloat));
         let weight =
             (0..shapes.len()).map(|done| shapes[done].width * planner.pixel_bytes(done)).sum();
-        Ok(Box::new(Self {
-            steps: steps.to_vec(),
-            situation: *situation,
-            sink,
-            frames_done: 0,
-            weight,
-        }))
+        Ok(Box::new(Self { steps: steps.to_vec(), key: *key, sink, frames_done: 0, weight }))
     }
 
     /// More than the bytes that such a plan takes while it is made and run.
-    pub fn room(steps: &[Step], situation: &Situation) -> usize {
+    pub fn room(steps: &[Step], key: &PlanKey) -> usize {
         let inputs = 1 + usize::from(steps.contains(&Step::MaxPool));
         let sides = |frame: FrameShape| frame.width * frame.pixel_bytes() + frame.height;
-        let sides: usize = situation.input.through(steps).map(sides).sum();
+        let sides: usize = key.input.through(steps).map(sides).sum();
         (inputs * sides).saturating_mul(ROOM_PER_VALUE).saturating_add(ROOM_FOR_STRIPS)
     }
 
@@ -86,17 +80,15 @@ impl Plans {
     pub(super) fn lend(
         &self,
         steps: &[Step],
-        situation: &Situation,
+        key: &PlanKey,
         work: impl FnOnce(&mut Plan),
     ) -> Result<()> {
         let kept = self.0.try_lock().ok().and_then(|mut plans| {
-            let found = plans
-                .iter()
-                .rposition(|plan| plan.steps == steps && plan.situation == *situation)?;
+            let found = plans.iter().rposition(|plan| plan.steps == steps && plan.key == *key)?;
             Some(plans.remove(found))
         });
         let is_new = kept.is_none();
-        let mut plan = kept.map_or_else(|| Plan::new(steps, situation), Ok)?;
+        let mut plan = kept.map_or_else(|| Plan::new(steps, key), Ok)?;
         work(&mut plan);
         if let Ok(mut plans) = self.0.try_lock() {
             plans.push(plan);

@@ -4,8 +4,8 @@ use std::thread;
 
 use super::outcome::Outcome;
 use super::plan::{Plan, Plans};
+use super::plan_key::PlanKey;
 use super::shape::FrameShape;
-use super::situation::Situation;
 use super::step::Step;
 use crate::error::{Result, check_room};
 use crate::frame::{Array, ArrayMut, Batch, Layout};
@@ -93,19 +93,19 @@ impl Run<'_> {
     ) -> Result<Progress> {
         let Self { steps, settings, in_place, pause, .. } = *self;
         let (backend, geometries) = (settings.backend, *batch.geometries());
-        let situation = &Situation { backend, input, geometries, by_plane, in_place };
+        let key = &PlanKey { backend, input, geometries, by_plane, in_place };
         let bytes =
             |operand: usize| FrameShape::in_memory(&geometries[operand], Layout::Hwc).bytes();
         let share = SHARE_BYTES.div_ceil(bytes(0) + self.outcome.bytes_between + bytes(2));
         batch.skip(from.frame);
         let work = || {
-            settings.plans.lend(steps, situation, |plan| {
+            settings.plans.lend(steps, key, |plan| {
                 batch.drain(share, pause, |frame, inputs, out| {
                     plan.run(inputs, &|line| usize::from(settings.line_starts[line][frame]), out);
                 });
             })
         };
-        match self.thread_count(batch, situation, share) {
+        match self.thread_count(batch, key, share) {
             1 => work()?,
             // Threads that end with the call leave no pool behind to hang a forked child.
             count => thread::scope(|scope| {
@@ -124,7 +124,7 @@ impl Run<'_> {
     }
 
     #[inline(always)]
-    fn thread_count(&self, batch: &Batch, situation: &Situation, share: usize) -> usize {
+    fn thread_count(&self, batch: &Batch, key: &PlanKey, share: usize) -> usize {
         // A row is borrowed with all that lies between its pixels. In place, that could be part of
         // a frame that another thread is writing.
         if self.settings.threads <= 1 || self.in_place && !batch.has_outputs_apart() {
@@ -132,7 +132,7 @@ impl Run<'_> {
         }
         let mut count = self.settings.threads.min(batch.remaining().div_ceil(share)).max(1);
         // Each thread checks for its own plan's room, but cannot know what the others will take.
-        let room = Plan::room(self.steps, situation).saturating_add(THREAD_ROOM);
+        let room = Plan::room(self.steps, key).saturating_add(THREAD_ROOM);
         while count > 1 && check_room(room.saturating_mul(count), "threads").is_err() {
             count /= 2;
         }

@@ -1,6 +1,6 @@
 //! The end of a plan: putting packed rows into the output's dtype and layout.
 
-use super::situation::Situation;
+use super::plan_key::PlanKey;
 use super::stage::{Context, Source, Stage, strip_rows};
 use crate::frame::{Dtype, FrameMut, Geometry, Rows, RowsMut, Scratch, strips};
 use crate::kernel::{self, RowKernel};
@@ -36,8 +36,8 @@ enum Placement {
 }
 
 impl Sink {
-    pub fn new(stage: Box<dyn Stage>, situation: &Situation, to_float: bool) -> Self {
-        let Situation { backend, geometries: [.., out], in_place, .. } = *situation;
+    pub fn new(stage: Box<dyn Stage>, key: &PlanKey, to_float: bool) -> Self {
+        let PlanKey { backend, geometries: [.., out], in_place, .. } = *key;
         if out.has_packed_rows() && !to_float && !in_place {
             return Self::Direct(stage);
         }

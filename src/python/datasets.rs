@@ -11,7 +11,7 @@ use super::active_backend;
 use super::array::{self, NdArray, Plain, plain};
 use super::ops::pipeline::Pipeline;
 use super::ops::run::draw_lines;
-use super::turns::in_turns;
+use super::time_slices::in_time_slices;
 use crate::datasets::blur_sample::BlurSample;
 use crate::datasets::inflate::Entry;
 use crate::datasets::png::{self, PngError, Size};
@@ -61,11 +61,11 @@ pub fn warp_pngs<'py>(
     })?;
     let (batch, lines) = (array::zeros(py, &shape, dtype)?, lines?);
     let (backend, plans) = (active_backend(), &pipeline.plans);
-    in_turns(py, paths.len(), |turn| {
+    in_time_slices(py, paths.len(), |slice| {
         let batch = Plain { name: "the batch", array: &batch, dtype };
         Ok(array::lend_detached(py, [], [batch], |[], [batch]| {
             let frame_bytes = batch.len() / paths.len();
-            turn.try_for_each(|index| {
+            slice.try_for_each(|index| {
                 let previous = previous.as_ref().map(|all| all[index].as_path());
                 let settings = Settings { backend, plans, threads: 1, line_starts: &lines[index] };
                 let out = &mut batch[index * frame_bytes..][..frame_bytes];

@@ -8,7 +8,7 @@ mod mailbox;
 mod ops;
 mod stack;
 mod store;
-mod turns;
+mod time_slices;
 
 use std::sync::OnceLock;
 

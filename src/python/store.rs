@@ -11,7 +11,7 @@ use pyo3::types::{PyBytes, PyDict};
 
 use super::active_backend;
 use super::array::{self, NdArray, plain};
-use super::turns::Clock;
+use super::time_slices::Clock;
 use crate::error::{Result, refuse, tuple};
 use crate::frame::Dtype;
 use crate::store::{Frames, Key, Store, room_for};

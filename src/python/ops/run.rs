@@ -10,7 +10,7 @@ use crate::pipeline::{Call, Place, Plans, Progress, Settings};
 use crate::python::active_backend;
 use crate::python::arguments::{Optional, shown};
 use crate::python::array::{self, NdArray};
-use crate::python::turns::Clock;
+use crate::python::time_slices::Clock;
 
 /// Smaller calls keep the GIL: beside a busy thread, getting it back takes longer than they do.
 const DETACH_BYTES: usize = 512 << 10;
@@ -54,7 +54,7 @@ pub fn run<'py, const N: usize>(
     Ok(options.out.map_or(target.into_any(), Bound::clone))
 }
 
-/// Runs `call` in turns. It is false if `out` overlaps the inputs so that it cannot be written yet.
+/// Runs `call` in time slices. It is false if `out` overlaps the inputs and cannot be written yet.
 #[inline(always)]
 fn fill<const N: usize>(
     call: &Call,

@@ -6,7 +6,7 @@ use crate::simd::Backend;
 
 /// All that a plan depends on, beside the steps.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Situation {
+pub struct PlanKey {
     pub backend: Backend,
     pub input: FrameShape,
     /// Those of the two inputs, then that of the output.
