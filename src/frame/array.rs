@@ -28,13 +28,19 @@ pub fn filled<T: Copy + Default>(
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dtype {
     U8,
+    U16,
+    I16,
+    F16,
     F32,
 }
 
 impl Dtype {
+    pub const ALL: [Self; 5] = [Self::U8, Self::U16, Self::I16, Self::F16, Self::F32];
+
     pub fn bytes(self) -> usize {
         match self {
             Self::U8 => 1,
+            Self::U16 | Self::I16 | Self::F16 => 2,
             Self::F32 => 4,
         }
     }
@@ -42,6 +48,9 @@ impl Dtype {
     pub fn name(self) -> &'static str {
         match self {
             Self::U8 => "uint8",
+            Self::U16 => "uint16",
+            Self::I16 => "int16",
+            Self::F16 => "float16",
             Self::F32 => "float32",
         }
     }

@@ -106,6 +106,9 @@ impl FrameMut<'_> {
     pub fn scatter(&mut self, y: usize, packed: &[u8]) {
         match self.geometry.dtype {
             Dtype::U8 => self.scatter_samples::<1>(y, packed.as_chunks().0),
+            Dtype::U16 | Dtype::I16 | Dtype::F16 => {
+                self.scatter_samples::<2>(y, packed.as_chunks().0)
+            }
             Dtype::F32 => self.scatter_samples::<4>(y, packed.as_chunks().0),
         }
     }

@@ -30,6 +30,7 @@ impl Brush {
         let color = match dtype {
             Dtype::U8 => values,
             Dtype::F32 => values.iter().flat_map(|&value| over_255(value).to_ne_bytes()).collect(),
+            Dtype::U16 | Dtype::I16 | Dtype::F16 => unreachable!("lines are not drawn on depth"),
         };
         Self { color, pixel_bytes: channels * dtype.bytes() }
     }

@@ -15,7 +15,7 @@ use std::slice;
 use std::sync::atomic::AtomicU8;
 
 use numpy::npyffi::{NPY_ARRAY_WRITEABLE, NPY_TYPES, PY_ARRAY_API};
-use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
@@ -73,19 +73,29 @@ fn is_writable(array: &NdArray) -> bool {
     unsafe { (*array.as_array_ptr()).fields.flags & NPY_ARRAY_WRITEABLE != 0 }
 }
 
+/// NumPy's number for the type.
+#[inline(always)]
+fn type_number(dtype: Dtype) -> c_int {
+    (match dtype {
+        Dtype::U8 => NPY_TYPES::NPY_UBYTE,
+        Dtype::U16 => NPY_TYPES::NPY_USHORT,
+        Dtype::I16 => NPY_TYPES::NPY_SHORT,
+        Dtype::F16 => NPY_TYPES::NPY_HALF,
+        Dtype::F32 => NPY_TYPES::NPY_FLOAT,
+    }) as c_int
+}
+
 #[inline(always)]
 fn dtype_of(array: &NdArray) -> Option<Dtype> {
-    let dtype = array.dtype();
-    match dtype.num() {
-        number if number == NPY_TYPES::NPY_UBYTE as c_int => Some(Dtype::U8),
-        number
-            if number == NPY_TYPES::NPY_FLOAT as c_int
-                && dtype.is_native_byteorder() == Some(true) =>
-        {
-            Some(Dtype::F32)
-        }
-        _ => None,
-    }
+    described(&array.dtype())
+}
+
+/// `None` for a dtype that frames cannot have.
+#[inline(always)]
+pub fn described(descriptor: &Bound<PyArrayDescr>) -> Option<Dtype> {
+    let number = descriptor.num();
+    let dtype = Dtype::ALL.into_iter().find(|&dtype| type_number(dtype) == number)?;
+    (dtype == Dtype::U8 || descriptor.is_native_byteorder() == Some(true)).then_some(dtype)
 }
 
 /// A stand-in with the shape and dtype of `array`, which must be uint8, or float32 if `floats`
@@ -97,7 +107,9 @@ pub fn outline(name: &str, array: &NdArray, floats: bool) -> PyResult<Array<'sta
 
 #[inline(always)]
 fn input_dtype(name: &str, array: &NdArray, floats: bool) -> PyResult<Dtype> {
-    let Some(dtype) = dtype_of(array).filter(|&dtype| floats || dtype == Dtype::U8) else {
+    let Some(dtype) =
+        dtype_of(array).filter(|&dtype| floats && dtype == Dtype::F32 || dtype == Dtype::U8)
+    else {
         let wanted = if floats { "uint8 or float32" } else { "uint8" };
         refuse!(Type, "{name} has dtype {}; it must be {wanted}", array.dtype());
     };
@@ -168,15 +180,11 @@ fn allocate<'py>(
     dtype: Dtype,
     zeroed: bool,
 ) -> PyResult<NdArray<'py>> {
-    let descriptor = match dtype {
-        Dtype::U8 => numpy::dtype::<u8>(py),
-        Dtype::F32 => numpy::dtype::<f32>(py),
-    }
-    .into_dtype_ptr();
     let (axes, lens) = (shape.len() as c_int, shape.as_ptr().cast_mut().cast());
     // SAFETY: NumPy only reads `shape`, whose usizes have npy_intp's layout, and returns a new
     // reference to an array or else null with an exception. rust-numpy's own would panic there.
     unsafe {
+        let descriptor = PY_ARRAY_API.PyArray_DescrFromType(py, type_number(dtype));
         let object = if zeroed {
             PY_ARRAY_API.PyArray_Zeros(py, axes, lens, descriptor, 0)
         } else {
