@@ -24,7 +24,9 @@ from PIL import Image
 
 import framewarp as fw
 from framewarp import datasets, exploration, lab, sb3, vector, wrappers
-from tests.pickles.toys import Game, Lab, picture
+from framewarp.compat import dopamine, rllib, tianshou
+from tests.pickles import subclasses
+from tests.pickles.toys import Game, Lab, OldGame, picture
 
 NOISY = fw.Pipeline().max_pool().resize((9, 7)).noise_lines("both")
 FUNCTIONS = {
@@ -100,6 +102,29 @@ def seen(encoder):
     return encoder
 
 
+def assigned(env, **attributes):
+    for name, value in attributes.items():
+        setattr(env, name, value)
+    return env
+
+
+def dopamine_started(env, steps=3):
+    env.reset()
+    for step in range(steps):
+        env.step(step % 3)
+    return env
+
+
+def exposed(env):
+    env.screen_buffer[0][:4] = 255
+    return env
+
+
+def atari_factory(**options):
+    options.update(noop_max=0, env_kwargs={"repeat_action_probability": 0.0})
+    return vector.make_atari("ALE/Pong-v5", 1, **options).env_fns[0]
+
+
 def preprocessing(env, **options):
     return wrappers.AtariPreprocessing(env, 0, screen_size=(7, 9), **options)
 
@@ -165,6 +190,56 @@ ENVS = {
     ),
     "Pong, skipped": lambda: started(wrappers.MaxAndSkipObservation(pong(83)), 20),
     "Pong, AtariWrapper": lambda: started(sb3.AtariWrapper(pong(90), 0), 20),
+    "AtariPreprocessing, assigned": lambda: assigned(
+        started(preprocessing(Game(13, is_ale=True))),
+        **{"screen_size": (5, 6), "scale_obs": True, "clip_reward": True, "frame_skip": 3},
+    ),
+    "AtariPreprocessing, subclass": lambda: started(subclasses.Masked(Game(13, is_ale=True), 4)),
+    "MaxAndSkipEnv, subclass": lambda: started(subclasses.Echo(Game(13))),
+    "FrameStackObservation, subclass": lambda: started(subclasses.Dimmed(Game(8))),
+    "FrameStackObservation, key and axis": lambda: started(
+        wrappers.FrameStackObservation(Game(8, is_dict=True), 3, axis=-1, key="screen")
+    ),
+    "FrameStackObservation, own padding": lambda: started(
+        wrappers.FrameStackObservation(Game(8), 3, padding_type=picture(50), axis=0)
+    ),
+    "FrameStackObservation, assigned": lambda: assigned(
+        started(wrappers.FrameStackObservation(Game(8), 4)), stack_size=2
+    ),
+    "ResizeObservation, assigned": lambda: assigned(
+        started(wrappers.ResizeObservation(Game(), (9, 7))), cv2_shape=(4, 5)
+    ),
+    "ResizeObservation, own func": lambda: assigned(
+        started(wrappers.ResizeObservation(Game(), (9, 7))), func=fw.Pipeline().crop(1, 1, 9, 7)
+    ),
+    "WarpFrame, assigned": lambda: assigned(started(sb3.WarpFrame(Game(), 7, 9)), width=5),
+    "PipelineObservation, twice": lambda: started(
+        wrappers.PipelineObservation(wrappers.PipelineObservation(Game(8), NOISY), NOISY)
+    ),
+    "vector FrameStackObservation, key and axis": lambda: started(
+        wrappers.vector.FrameStackObservation(
+            batch(is_dict=True), 3, padding_type=picture(50), axis=-1, key="screen"
+        )
+    ),
+    "vector PipelineObservation, key": lambda: started(
+        wrappers.vector.PipelineObservation(
+            batch(AutoresetMode.NEXT_STEP, is_dict=True), NOISY, key="screen"
+        ),
+        5,
+    ),
+    "RLlib, new": lambda: started(
+        rllib.wrap_atari_for_new_api_stack(Game(400, is_ale=True), 8, framestack=3)
+    ),
+    "RLlib, new, RGB": lambda: started(
+        rllib.wrap_atari_for_new_api_stack(Game(400, is_ale=True), 8, 2, grayscale=False)
+    ),
+    "RLlib, old": lambda: started(rllib.wrap_deepmind(Game(60, is_ale=True), 9), 40),
+    "Tianshou": lambda: started(tianshou.wrap_deepmind(Game(61, is_ale=True), scale=True)),
+    "Tianshou, unwarped": lambda: started(
+        tianshou.wrap_deepmind(Game(61, is_ale=True), frame_stack=0, warp_frame=False)
+    ),
+    "Pong, RLlib, new": lambda: started(rllib.wrap_atari_for_new_api_stack(pong(150)), 9),
+    "Pong, RLlib, old": lambda: started(rllib.wrap_deepmind(pong(), 9, noframeskip=True), 9),
 }
 OTHERS = {
     "Pipelines": lambda: [
@@ -180,9 +255,25 @@ OTHERS = {
         ).spec
     ),
     "spec of AtariWrapper": lambda: sb3.AtariWrapper(pong(), 0).spec,
-    "a factory of make_atari": lambda: vector.make_atari(
-        "ALE/Pong-v5", 1, noop_max=0, env_kwargs={"repeat_action_probability": 0.0}
-    ).env_fns[0],
+    "spec of RLlib, new": lambda: rllib.wrap_atari_for_new_api_stack(pong(), framestack=2).spec,
+    "spec of RLlib, old": lambda: rllib.wrap_deepmind(pong(), noframeskip=True).spec,
+    "spec of Tianshou": lambda: tianshou.wrap_deepmind(pong(), scale=True).spec,
+    "spec of make_atari": lambda: atari_factory(episode_statistics=True, fire_reset=True)().spec,
+    "an env of make_atari": lambda: atari_factory(episode_statistics=True, episodic_life=True)(),
+    "a factory of make_atari": atari_factory,
+    "a factory of make_atari, with options": lambda: atari_factory(
+        episodic_life=True, fire_reset=True, clip_reward=True
+    ),
+    "Dopamine": lambda: dopamine_started(dopamine.AtariPreprocessing(Game(13, is_ale=True))),
+    "Dopamine, exposed": lambda: exposed(OTHERS["Dopamine"]()),
+    "Dopamine, subclass": lambda: dopamine_started(subclasses.Fetching(Game(15, is_ale=True))),
+    "Dopamine, old Gym": lambda: dopamine_started(
+        dopamine.AtariPreprocessing(OldGame(), screen_size=9, use_legacy_gym=True)
+    ),
+    "Pillow's Pipelines": lambda: [
+        fw.presets.DREAMER_96,
+        fw.Pipeline().max_pool().resize((96, 96), method="pillow_bilinear"),
+    ],
     "HarlowEncoder": lambda: seen(lab.HarlowEncoder(3, margins=(2, 2))),
     "LinearSchedule": lambda: used(exploration.LinearSchedule(1.0, 0.1, 10)),
     "LinearExploration": lambda: used(exploration.LinearExploration(Game(), 1.0, 0.1, 10, seed=0)),
@@ -199,9 +290,13 @@ OTHERS = {
 
 def go_on(name, thing):
     """What `thing` gives from here on."""
-    if name == "AtariPreprocessing, not reset":
+    if name.startswith("Dopamine"):
+        return [*(thing.step(step % 3) for step in range(5)), thing.reset(), thing.step(0)]
+    if name == "Pillow's Pipelines":
+        return [one(picture(1, (250, 160, 3)), picture(2, (250, 160, 3))) for one in thing]
+    if name in ("AtariPreprocessing, not reset", "an env of make_atari"):
         thing.reset(seed=0)
-    elif name == "a factory of make_atari":
+    elif name.startswith("a factory of make_atari"):
         thing = started(thing())
     elif isinstance(thing, EnvSpec):
         thing = started(gym.make(thing))
@@ -209,6 +304,8 @@ def go_on(name, thing):
         results = play(thing, 12)
         if name == "RecordFrames":
             results += [np.load(path) for path in sorted(Path("episodes").iterdir())]
+        if name == "RLlib, old":
+            results += thing.get_wrapper_attr("next_episode_results")()
         if isinstance(thing, wrappers.AtariPreprocessing):
             results += [thing.episode_reward, thing.clip_reward, thing.lives, thing.obs_buffer[0]]
         return results

@@ -9,11 +9,14 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from packaging.version import Version
 
 from tests.pickles.cases import digest, go_on, write_recordings
 
 pytestmark = pytest.mark.skipif(
-    np.__version__ < "2" or gym.__version__ < "1.4" or os.name != "posix",
+    Version(np.__version__) < Version("2")
+    or Version(gym.__version__) < Version("1.4")
+    or os.name != "posix",
     reason="the pickles hold POSIX paths, and objects of NumPy 2 and Gymnasium 1.4",
 )
 

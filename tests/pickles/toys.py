@@ -61,6 +61,21 @@ class Game(gym.Env):
         )
 
 
+class OldGame:
+    """A game with the old Gym's API."""
+
+    def __init__(self):
+        self.env = Game(13, is_ale=True)
+        self.observation_space = self.env.observation_space
+
+    def reset(self):
+        return self.env.reset()[0]
+
+    def step(self, action):
+        observation, reward, done, _, info = self.env.step(action)
+        return observation, reward, done, info
+
+
 class Lab:
     """As much of DeepMind Lab as `LabEnv` asks for."""
 
