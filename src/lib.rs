@@ -22,5 +22,5 @@ pub use kernel::{Formula, Order, Table};
 pub use pipeline::{
     Call, FrameShape, Lines, Outcome, Place, Plans, Progress, Settings, Step, check_next,
 };
-pub use resize::Method;
+pub use resize::{Filter, Method, Pillow};
 pub use simd::Backend;

@@ -2,7 +2,8 @@
 //! `golden/cases.py` describes the table, and reads it in the same way.
 
 use framewarp::{
-    Array, ArrayMut, Backend, Call, Dtype, Formula, Layout, Method, Order, Plans, Settings, Step,
+    Array, ArrayMut, Backend, Call, Dtype, Filter, Formula, Layout, Method, Order, Pillow, Plans,
+    Settings, Step,
 };
 
 // Embedded, because an emulated machine may see no files.
@@ -42,7 +43,10 @@ fn step(text: &str) -> Step {
         "area" => resize(Method::Area),
         "linear" => resize(Method::Linear),
         "nearest" => resize(Method::Nearest),
-        "pillow_bilinear" => resize(Method::PillowBilinear),
+        "pillow_bilinear" => resize(Method::Pillow(Filter::Bilinear, Pillow::V13)),
+        "pillow_bicubic" => resize(Method::Pillow(Filter::Bicubic, Pillow::V13)),
+        "pillow_lanczos" => resize(Method::Pillow(Filter::Lanczos, Pillow::V13)),
+        "pillow_12" => resize(Method::Pillow(Filter::Bilinear, Pillow::V12)),
         "pad" => {
             let rows = argument.parse().unwrap();
             Step::Pad { top: rows, bottom: rows, left: 0, right: 0, value: 0 }

@@ -37,7 +37,10 @@ _Array: TypeAlias = NDArray[Any] | _Tensor
 _Layout: TypeAlias = Literal["HW", "HWC", "CHW"]
 _Formula: TypeAlias = Literal["opencv", "gymnasium", "float32", "dreamer"]
 _Order: TypeAlias = Literal["rgb", "bgr"]
-_Method: TypeAlias = Literal["area", "linear", "nearest", "pillow_bilinear"]
+_Method: TypeAlias = Literal[
+    "area", "linear", "nearest", "pillow_bilinear", "pillow_bicubic", "pillow_lanczos"
+]
+_Pillow: TypeAlias = Literal[12, 13]
 _Lines: TypeAlias = Literal["vertical", "horizontal", "both", "none"]
 _Ints: TypeAlias = Sequence[SupportsIndex]
 _Seed: TypeAlias = (
@@ -75,6 +78,7 @@ def resize(
     size: _Ints,
     *,
     method: _Method = "area",
+    pillow: _Pillow = 13,
     layout: _Layout | None = None,
     out: _Array | None = None,
 ) -> NDArray[np.uint8]: ...
@@ -134,7 +138,9 @@ class Pipeline:
         self, *, formula: _Formula = "opencv", order: _Order = "rgb", keep_dim: bool = False
     ) -> Pipeline: ...
     def max_pool(self) -> Pipeline: ...
-    def resize(self, size: _Ints, *, method: _Method = "area") -> Pipeline: ...
+    def resize(
+        self, size: _Ints, *, method: _Method = "area", pillow: _Pillow = 13
+    ) -> Pipeline: ...
     def crop(
         self, top: SupportsIndex, left: SupportsIndex, height: SupportsIndex, width: SupportsIndex
     ) -> Pipeline: ...

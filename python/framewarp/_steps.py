@@ -17,5 +17,7 @@ def rebuild(steps: Iterable[Sequence[Any]]) -> Pipeline:
             raise ValueError(f"unknown pipeline step {name!r}; is it from a later framewarp?")
         if name == "lookup":
             arguments = {"table": np.array(arguments["table"], np.uint8)}
+        if name == "resize":
+            arguments = {"pillow": 12, **arguments}
         pipeline = getattr(pipeline, name)(**arguments)
     return pipeline

@@ -10,13 +10,13 @@ SB3_84 = Pipeline().max_pool().grayscale(keep_dim=True).resize((84, 84))
 CLEANRL_84 = Pipeline().max_pool().resize((84, 84)).grayscale()
 """CleanRL's order on Gymnasium 0.29, on the last two frames. Gives (84, 84)."""
 
-DREAMER_64 = Pipeline().max_pool().resize((64, 64), method="pillow_bilinear")
+DREAMER_64 = Pipeline().max_pool().resize((64, 64), method="pillow_bilinear", pillow=12)
 """DreamerV3's `atari100k` config, on the last two frames. Gives (64, 64, 3)."""
 
 DREAMER_96 = (
     Pipeline()
     .max_pool()
-    .resize((96, 96), method="pillow_bilinear")
+    .resize((96, 96), method="pillow_bilinear", pillow=12)
     .grayscale(formula="dreamer", keep_dim=True)
 )
 """DreamerV3's `atari` config, on the last two frames. Gives (96, 96, 1)."""

@@ -10,7 +10,7 @@ use crate::error::refuse;
 use crate::frame::Layout;
 use crate::kernel::{Formula, Order};
 use crate::pipeline::Lines;
-use crate::resize::Method;
+use crate::resize::{Filter, Method, Pillow};
 
 /// An argument that may have been left out.
 pub type Optional<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
@@ -72,8 +72,15 @@ impl Choice for Method {
         ("area", Self::Area),
         ("linear", Self::Linear),
         ("nearest", Self::Nearest),
-        ("pillow_bilinear", Self::PillowBilinear),
+        ("pillow_bilinear", Self::Pillow(Filter::Bilinear, Pillow::V13)),
+        ("pillow_bicubic", Self::Pillow(Filter::Bicubic, Pillow::V13)),
+        ("pillow_lanczos", Self::Pillow(Filter::Lanczos, Pillow::V13)),
     ];
+
+    fn spelling(self) -> &'static str {
+        let named = self.following(Pillow::V13);
+        Self::NAMES.iter().find(|(_, method)| *method == named).expect("every method has a name").0
+    }
 }
 
 impl Choice for Lines {

@@ -1,4 +1,4 @@
-//! `cv2.resize` and Pillow's bilinear filter, byte for byte.
+//! `cv2.resize` and Pillow's filters, byte for byte.
 //!
 //! This file chooses the algorithm, as OpenCV does.
 
@@ -16,6 +16,7 @@ use crate::frame::{RowNumbers, Rows, RowsMut};
 use crate::simd::{Backend, dispatch};
 pub(crate) use area::tiles::Tiles;
 use area::{block, fractions, halve, portable};
+pub use pillow::{Filter, Pillow};
 use taps::{Grid, Scale};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,7 +24,17 @@ pub enum Method {
     Area,
     Linear,
     Nearest,
-    PillowBilinear,
+    Pillow(Filter, Pillow),
+}
+
+impl Method {
+    /// The same filter in another release of Pillow. OpenCV's methods stay as they are.
+    pub fn following(self, release: Pillow) -> Self {
+        match self {
+            Self::Pillow(filter, _) => Self::Pillow(filter, release),
+            _ => self,
+        }
+    }
 }
 
 /// Supplies the source rows that a resize asked for, numbered from 0.
@@ -103,7 +114,7 @@ fn blocks(method: Method, [y, x]: [Scale; 2]) -> Option<[usize; 2]> {
     match method {
         Method::Area => Some(factors),
         Method::Linear => (factors == [2, 2]).then_some(factors),
-        Method::Nearest | Method::PillowBilinear => None,
+        Method::Nearest | Method::Pillow(..) => None,
     }
 }
 
@@ -119,7 +130,7 @@ fn fitting(backend: Backend, request: &Request, is_halved: bool) -> Backend {
     let is_spread = match method {
         // An area's sums are wider than bytes, so they spread sooner.
         Method::Area => spacing >= 16,
-        Method::Linear | Method::Nearest | Method::PillowBilinear => false,
+        Method::Linear | Method::Nearest | Method::Pillow(..) => false,
     };
     if is_spread || columns.len() * channels <= longest_short {
         narrow
@@ -169,10 +180,11 @@ pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {
             |d| x.two_taps(x.snap_to_border(x.growing_area_position(d))),
             |grid| linear::plan(backend, grid)
         ),
-        Method::PillowBilinear => {
-            resize!(padded, |d| y.triangle(d), |d| x.triangle(d), |grid| pillow::plan(
-                backend, grid
-            ))
+        Method::Pillow(filter, release) => {
+            let Request { from, to, .. } = *request;
+            let [down, across] = [0, 1].map(|axis| move |d| filter.taps(from[axis], to[axis], d));
+            let down_first = release.goes_down_first(from, to);
+            resize!(padded, down, across, |grid| pillow::plan(backend, grid, down_first))
         }
         Method::Linear => resize!(
             padded,

@@ -1,14 +1,11 @@
 //! Which source pixels make each output, and with what weights.
 //!
-//! Every expression here rounds where OpenCV's or Pillow's does. Rearranging one changes pixels.
+//! Every expression here rounds where OpenCV's does. Rearranging one changes pixels.
 
 use std::ops::Range;
 
 use super::{MinBytes, Request};
 use crate::frame::RowNumbers;
-
-/// The bits of fraction in Pillow's weights.
-pub const PILLOW_BITS: i32 = 22;
 
 #[derive(Clone, Copy)]
 pub struct Tap<W> {
@@ -91,20 +88,6 @@ impl Scale {
     pub fn snap_to_border(self, (index, fraction): Position) -> Position {
         let inside = (0..self.from as isize - 1).contains(&index);
         (index, if inside { fraction } else { 0.0 })
-    }
-
-    /// Pillow's triangle, which widens with the scale when shrinking.
-    pub fn triangle(self, output: usize) -> impl Iterator<Item = Tap<u32>> {
-        let step = self.from as f64 / self.to as f64;
-        let (centre, reach) = ((output as f64 + 0.5) * step, step.max(1.0));
-        let [first, end] = [centre - reach, centre + reach].map(|edge| (edge + 0.5) as usize);
-        let height = move |index| 1.0 - ((index as f64 - centre + 0.5) * (1.0 / reach)).abs();
-        let under = (first..end.min(self.from)).filter(move |&index| height(index) > 0.0);
-        let total: f64 = under.clone().map(height).sum();
-        under.map(move |index| Tap {
-            index,
-            weight: (0.5 + height(index) / total * f64::from(1 << PILLOW_BITS)) as u32,
-        })
     }
 
     /// Weights are out of 2048.

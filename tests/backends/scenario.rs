@@ -5,8 +5,8 @@ use std::ops::DerefMut;
 
 use arbitrary::{Result, Unstructured};
 use framewarp::{
-    Array, ArrayMut, Axis, Backend, Call, Dtype, Formula, FrameShape, Layout, Lines, Method, Order,
-    Plans, Settings, Step, Table, check_next,
+    Array, ArrayMut, Axis, Backend, Call, Dtype, Filter, Formula, FrameShape, Layout, Lines,
+    Method, Order, Pillow, Plans, Settings, Step, Table, check_next,
 };
 
 /// Keeps a case quick enough for an emulator.
@@ -185,7 +185,9 @@ fn draw_step(u: &mut Unstructured, frame: &FrameShape) -> Result<Step> {
                     Method::Area,
                     Method::Linear,
                     Method::Nearest,
-                    Method::PillowBilinear,
+                    Method::Pillow(Filter::Bilinear, Pillow::V12),
+                    Method::Pillow(Filter::Bicubic, Pillow::V13),
+                    Method::Pillow(Filter::Lanczos, Pillow::V13),
                 ])?,
             }
         }

@@ -92,8 +92,11 @@ def _draw_step(draw, name, shape):
     height, width, channels = shape
     if name == "resize":
         size = draw(_new_length(height, _heights)), draw(_new_length(width, _widths))
-        method = draw(st.sampled_from(["area", "area", "linear", "nearest", "pillow_bilinear"]))
-        return {"size": size, "method": method}, (*size, channels)
+        method = draw(
+            st.sampled_from(["area", "area", "linear", "nearest", *oracles.PILLOW_FILTERS])
+        )
+        pillow = draw(st.sampled_from([13, 12]))
+        return {"size": size, "method": method, "pillow": pillow}, (*size, channels)
     if name == "grayscale":
         return {
             "formula": draw(st.sampled_from(["opencv", "gymnasium", "float32", "dreamer"])),

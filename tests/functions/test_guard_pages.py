@@ -52,7 +52,7 @@ def test_any_chain_on_any_view(call, data):
 
 
 def steps_for(width, channels):
-    for method in ("area", "linear", "nearest", "pillow_bilinear"):
+    for method in ("area", "linear", "nearest", "pillow_bilinear", "pillow_lanczos"):
         for new_width in {width // 2, width // 4, width * 21 // 40, width // 9, width + 3} - {0}:
             yield "resize", {"size": (2, new_width), "method": method}
     if channels >= 3:

@@ -10,7 +10,7 @@ from tests.functions.arrays import area_denominator, game_like, images, noise, s
 from tests.support import oracles
 from tests.support.oracles import assert_same
 
-METHODS = ["area", "linear", "nearest", "pillow_bilinear"]
+METHODS = ["area", "linear", "nearest", *oracles.PILLOW_FILTERS]
 needs_x86 = pytest.mark.skipif(not oracles.ON_X86, reason="test_golden.py has x86-64's results")
 each_method = pytest.mark.parametrize(
     "method",

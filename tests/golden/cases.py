@@ -34,6 +34,8 @@ def _step(text):
         return "grayscale", {"formula": formula, "order": order, "keep_dim": True}
     if name == "pad":
         return "pad", {"top": int(argument), "bottom": int(argument)}
+    if name == "pillow_12":
+        return "resize", {"size": _numbers(argument), "method": "pillow_bilinear", "pillow": 12}
     return "resize", {"size": _numbers(argument), "method": name}
 
 

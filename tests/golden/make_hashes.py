@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import cv2
+import PIL
 
 from tests.functions.arrays import area_denominator
 from tests.golden.cases import digest, parse
@@ -63,8 +64,9 @@ def _cases():
     yield "210x160x3 noise pad:20 gray:opencv,rgb area:84x84"
     for height, width, new_height, new_width in FRACTIONAL[3:] + GROWING:
         for channels in 1, 3:
-            yield f"{height}x{width}x{channels} noise pillow_bilinear:{new_height}x{new_width}"
-    yield "250x160x3 noise max pillow_bilinear:96x96 gray:dreamer,rgb"
+            for method in ("pillow_12", *oracles.PILLOW_FILTERS):
+                yield f"{height}x{width}x{channels} noise {method}:{new_height}x{new_width}"
+    yield "250x160x3 noise max pillow_12:96x96 gray:dreamer,rgb"
     yield "100x131x4 noise gray:dreamer,bgr"
 
 
@@ -76,7 +78,6 @@ def lines():
 if __name__ == "__main__":
     if not oracles.ON_X86:
         sys.exit("these are x86-64's results; make them on an x86-64 machine")
-    header = (
-        f"# From OpenCV {cv2.__version__} on x86-64, by make_hashes.py. cases.py has the format."
-    )
+    sources = f"OpenCV {cv2.__version__} and Pillow {PIL.__version__}"
+    header = f"# From {sources} on x86-64, by make_hashes.py. cases.py has the format."
     TABLE.write_text("\n".join([header, *lines()]) + "\n")

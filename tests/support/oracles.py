@@ -10,14 +10,15 @@ import platform
 import cv2
 import gymnasium as gym
 import numpy as np
-import PIL
 from PIL import Image
 
 import framewarp as fw
 
 ON_X86 = platform.machine().lower() in ("x86_64", "amd64")
 INTERPOLATION = {"area": cv2.INTER_AREA, "linear": cv2.INTER_LINEAR, "nearest": cv2.INTER_NEAREST}
-_PILLOW_GOES_ACROSS_FIRST = tuple(map(int, PIL.__version__.split(".")[:2])) <= (12, 1)
+PILLOW_FILTERS = {
+    f"pillow_{name}": Image.Resampling[name.upper()] for name in ("bilinear", "bicubic", "lanczos")
+}
 _GRAY_CODES = {
     ("rgb", 3): cv2.COLOR_RGB2GRAY,
     ("bgr", 3): cv2.COLOR_BGR2GRAY,
@@ -48,14 +49,15 @@ def opencv_resize(frame, size, method="area"):
     return result.reshape(height, width, *frame.shape[2:])
 
 
-def pillow_resize(frame, size):
-    """Pillow's `BILINEAR`. It has no mode for most channel counts, and it premultiplies alpha."""
+def pillow_resize(frame, size, method="pillow_bilinear", pillow=13):
+    """`Image.resize`. It has no mode for most channel counts, and it premultiplies alpha."""
     if frame.ndim == 3 and frame.shape[2] != 3:
-        return np.dstack([pillow_resize(plane, size) for plane in np.moveaxis(frame, 2, 0)])
+        planes = np.moveaxis(frame, 2, 0)
+        return np.dstack([pillow_resize(plane, size, method, pillow) for plane in planes])
     image = Image.fromarray(np.ascontiguousarray(frame))
-    if not _PILLOW_GOES_ACROSS_FIRST:
-        image = image.resize((size[1], image.height), Image.Resampling.BILINEAR)
-    return np.array(image.resize(size[::-1], Image.Resampling.BILINEAR))
+    if pillow == 12:
+        image = image.resize((size[1], image.height), PILLOW_FILTERS[method])
+    return np.array(image.resize(size[::-1], PILLOW_FILTERS[method]))
 
 
 def local_opencv_is_the_measure(shape, size, method):
@@ -64,9 +66,9 @@ def local_opencv_is_the_measure(shape, size, method):
     return ON_X86 or method == "nearest" or (method == "area" and grows)
 
 
-def resize(frame, size, method="area"):
-    if method == "pillow_bilinear":
-        return pillow_resize(frame, size)
+def resize(frame, size, method="area", pillow=13):
+    if method in PILLOW_FILTERS:
+        return pillow_resize(frame, size, method, pillow)
     if local_opencv_is_the_measure(frame.shape, size, method):
         return opencv_resize(frame, size, method)
     # test_golden.py ties this plain call to x86-64. Layouts and fusion must agree with it.

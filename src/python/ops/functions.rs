@@ -101,21 +101,23 @@ pub fn max_pool<'py>(
 
 /// Resize to `size`, which is (height, width), with the bytes of `cv2.resize` on x86-64.
 ///
-/// `method` is `"area"`, `"linear"` or `"nearest"`; or `"pillow_bilinear"`, which gives the bytes
-/// of Pillow's `BILINEAR` instead.
+/// `method` is `"area"`, `"linear"` or `"nearest"`; or `"pillow_bilinear"`, `"pillow_bicubic"` or
+/// `"pillow_lanczos"`, which give the bytes of Pillow 13 instead. With `pillow=12` they give those
+/// of earlier releases, which differ where a frame loses far more rows than columns.
 #[pyfunction]
 #[pyo3(
-    signature = (frames, size, *, method=None, layout=None, out=None),
-    text_signature = "(frames, size, *, method='area', layout=None, out=None)"
+    signature = (frames, size, *, method=None, pillow=None, layout=None, out=None),
+    text_signature = "(frames, size, *, method='area', pillow=13, layout=None, out=None)"
 )]
 pub fn resize<'py>(
     frames: &Object<'py>,
     size: &Object<'py>,
     method: Optional,
+    pillow: Optional,
     layout: Optional,
     out: Optional<'_, 'py>,
 ) -> PyResult<Object<'py>> {
-    on_frames(steps::resize(size, method)?, frames, layout, into(out))
+    on_frames(steps::resize(size, method, pillow)?, frames, layout, into(out))
 }
 
 /// A view of a rectangle of each frame. It must lie inside the frame.

@@ -72,9 +72,12 @@ impl Pipeline {
     }
 
     /// Add `framewarp.resize`.
-    #[pyo3(signature = (size, *, method=None), text_signature = "($self, size, *, method='area')")]
-    fn resize(&self, size: &Object, method: Optional) -> PyResult<Self> {
-        self.then(steps::resize(size, method)?)
+    #[pyo3(
+        signature = (size, *, method=None, pillow=None),
+        text_signature = "($self, size, *, method='area', pillow=13)"
+    )]
+    fn resize(&self, size: &Object, method: Optional, pillow: Optional) -> PyResult<Self> {
+        self.then(steps::resize(size, method, pillow)?)
     }
 
     /// Add `framewarp.crop`.

@@ -10,6 +10,7 @@ use crate::kernel::Table;
 use crate::pipeline::Step;
 use crate::python::arguments::{Choice, Optional, flag, integer, integer_or, integers};
 use crate::python::array;
+use crate::resize::{Method, Pillow};
 
 const LINE_WIDTH: usize = 5;
 const LINE_COLOR: [u8; 3] = [128, 0, 255];
@@ -23,10 +24,17 @@ pub fn grayscale(formula: Optional, order: Optional, keep_dim: Optional) -> PyRe
     })
 }
 
+/// `method`, with the order of passes that the argument `pillow` asks for.
 #[inline]
-pub fn resize(size: &Bound<PyAny>, method: Optional) -> PyResult<Step> {
+fn in_release(method: Method, pillow: Optional) -> PyResult<Method> {
+    let is_old = integer_or(13, "pillow", pillow, 12..=13)? == 12;
+    Ok(method.following(if is_old { Pillow::V12 } else { Pillow::V13 }))
+}
+
+#[inline]
+pub fn resize(size: &Bound<PyAny>, method: Optional, pillow: Optional) -> PyResult<Step> {
     let [height, width] = integers("size", size, "(height, width), two integers", 1..=MAX_SIDE)?;
-    Ok(Step::Resize { height, width, method: Choice::parse(method)? })
+    Ok(Step::Resize { height, width, method: in_release(Choice::parse(method)?, pillow)? })
 }
 
 pub fn crop([top, left, height, width]: [&Bound<PyAny>; 4]) -> PyResult<Step> {
@@ -93,7 +101,11 @@ pub fn arguments<'py>(py: Python<'py>, step: &Step) -> PyResult<Bound<'py, PyDic
             set!(formula = formula.spelling(), order = order.spelling(), keep_dim = keep_dim)
         }
         Step::Resize { height, width, method } => {
-            set!(size = (height, width), method = method.spelling())
+            set!(size = (height, width), method = method.spelling());
+            // A stored step without it means 12, and prepared folders hold a digest of that form.
+            if let Method::Pillow(_, Pillow::V13) = method {
+                set!(pillow = 13)
+            }
         }
         Step::Crop { top, left, height, width } => {
             set!(top = top, left = left, height = height, width = width)
@@ -129,7 +141,8 @@ pub fn source(step: &Step) -> String {
             vec![option(formula), option(order), keep_dim.then(|| "keep_dim=True".into())]
         }
         Step::Resize { height, width, method } => {
-            vec![Some(tuple(&[height, width])), option(method)]
+            let old = matches!(method, Method::Pillow(_, Pillow::V12));
+            vec![Some(tuple(&[height, width])), option(method), old.then(|| "pillow=12".into())]
         }
         Step::Crop { top, left, height, width } => {
             vec![Some(format!("{top}, {left}, {height}, {width}"))]
