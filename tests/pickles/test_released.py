@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -41,4 +42,5 @@ def recordings(tmp_path_factory):
 @pytest.mark.parametrize(("name", "data", "expected"), list(stored()))
 def test_it_loads_and_goes_on_alike(name, data, expected, recordings, monkeypatch):
     monkeypatch.chdir(recordings)
+    shutil.rmtree("episodes", ignore_errors=True)  # Those of another release's recorder.
     assert digest(go_on(name, pickle.loads(data))) == expected
