@@ -73,11 +73,11 @@ def test_a_game_by_its_name(name, env_id, capsys):
     [
         (
             add_to_corner(2),
-            "step 3, the observation differs in 1 of 28,224 pixels, by at most 2",
+            "step 3, the observation differs in 1 of 28,224 values, by at most 2",
         ),
-        (lambda result: result.__setitem__(1, 7.0), "Gymnasium gives 0.0 and framewarp 7.0"),
-        (lambda result: result.__setitem__(3, True), "At step 3, the truncated flag differs"),
-        (lambda result: result[4].update(lives=0), "At step 3, the info differs"),
+        (lambda result: result.__setitem__(1, 7.0), "gives 0.0 and the candidate 7.0"),
+        (lambda result: result.__setitem__(3, True), "At step 3, the truncated differs"),
+        (lambda result: result[4].update(lives=0), "At step 3, the info.lives differs"),
     ],
 )
 def test_the_first_difference_is_named_and_fails(change, words, monkeypatch, capsys):
@@ -90,7 +90,7 @@ def test_a_difference_at_the_reset(monkeypatch, capsys):
     reset = AtariPreprocessing.reset
     monkeypatch.setattr(AtariPreprocessing, "reset", lambda *a, **k: (reset(*a, **k)[0], {}))
     assert main(["compare", "ALE/Breakout-v5"]) == 1
-    assert "At the first reset, the info differs" in capsys.readouterr().out
+    assert "At the first reset, the info.lives differs" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """`framewarp compare ENV_ID`: one game through Gymnasium's Atari wrappers and ours."""
 
 import platform
-from contextlib import closing
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -13,10 +12,9 @@ from gymnasium.envs.registration import EnvSpec
 
 from framewarp import _ale, backend, wrappers
 from framewarp._cli._output import report, save_picture
-from framewarp._progress import progress
-from framewarp.testing import Difference, _picture
-from framewarp.testing._compare import speed_line
-from framewarp.testing._match import Match, open_match
+from framewarp.testing import Comparison, Difference, _picture
+from framewarp.testing._compare import play, speed_line
+from framewarp.testing._match import Match
 from framewarp.testing._values import Rules
 
 _SEED = 0
@@ -31,22 +29,33 @@ def run(env_id: str, steps: int, picture: Path) -> bool:
     except gym.error.DependencyNotInstalled as error:
         raise ImportError(error) from error
     spec, rounding = _find_game(env_id), _ArmRounding()
+    seen = _Onlooker(min(steps, _PICTURE_STEP))
     makers = partial(_wrap, spec, gym.wrappers), partial(_wrap, spec, wrappers)
-    with open_match(*makers, _SEED, Rules(), rounding.excuse) as match:
-        ours, stages = match.sides[1].env, {}
-        with closing(progress(range(1, steps + 1), "Playing")) as numbers:
-            for _ in match.play(numbers):
-                if match.call == "step" and match.steps == min(steps, _PICTURE_STEP):
-                    stages = _stages(ours)
-        if match.difference and match.call != "make":
-            stages = _stages(ours)
-        report(f"{spec.id}: {_verdict(match, rounding.pixels)}")
-        if match.steps:
-            _print_speeds(match, ours)
-    if stages:
-        panels = [_picture.frame_panel(*stage) for stage in stages.items()]
+    result = play(*makers, steps, _SEED, Rules(), progress=True, excuse=rounding.excuse, watch=seen)
+    report(f"{spec.id}: {_verdict(result, rounding.pixels)}")
+    if result.steps:
+        their_time, our_time = (side.seconds["step"] / result.steps for side in seen.sides)
+        remark = f"  {their_time / our_time:.2f}x as fast ({backend()}, {seen.path} path)"
+        report(speed_line("Gymnasium", their_time))
+        report(speed_line("framewarp", our_time) + remark)
+    if seen.stages:
+        panels = [_picture.frame_panel(*stage) for stage in seen.stages.items()]
         save_picture("a frame at each stage", partial(_picture.save, panels), picture)
-    return match.difference is None
+    return result.identical
+
+
+class _Onlooker:
+    """Notes our env's stages at `step`, or at the first difference."""
+
+    def __init__(self, step: int) -> None:
+        self._step = step
+        self.stages: dict[str, _picture.Image] = {}
+
+    def __call__(self, match: Match) -> None:
+        self.sides = match.sides
+        if match.call != "make" and (match.difference or match.steps == self._step):
+            ours = match.sides[1].env
+            self.stages, self.path = _stages(ours), ours.get_wrapper_attr("step_path")
 
 
 class _ArmRounding:
@@ -57,43 +66,29 @@ class _ArmRounding:
         self.pixels = 0
 
     def excuse(self, difference: Difference) -> bool:
-        gaps = _pixel_gaps(difference)
+        theirs, ours = difference.reference, difference.candidate
+        if not self._on_arm or difference.field != "observation":
+            return False
+        if (theirs.shape, theirs.dtype) != (ours.shape, ours.dtype):
+            return False
+        gaps = np.abs(theirs.astype(int) - ours)
         # Only a mean that lies exactly between two values can round either way, and few do.
-        if not self._on_arm or gaps is None or gaps.max() > 1 or gaps.sum() > gaps.size // 20:
+        if gaps.max() > 1 or gaps.sum() > gaps.size // 20:
             return False
         self.pixels += int(gaps[-1].sum())
         return True
 
 
-def _pixel_gaps(difference: Difference) -> Any:
-    """How far apart two observations are, or None if they differ in more than their pixels."""
-    theirs, ours = difference.reference, difference.candidate
-    if (
-        difference.field != "observation"
-        or theirs.shape != ours.shape
-        or theirs.dtype != ours.dtype
-    ):
-        return None
-    return np.abs(theirs.astype(int) - ours)
-
-
-def _verdict(match: Match, rounded_pixels: int) -> str:
-    if difference := match.difference:
-        field = difference.field.partition(".")[0]
-        if (gaps := _pixel_gaps(difference)) is not None:
-            how = f" in {np.count_nonzero(gaps):,} of {gaps.size:,} pixels, by at most {gaps.max()}"
-        else:
-            theirs, ours = (results[field] for results in match.results)
-            how = f": Gymnasium gives {theirs!r} and framewarp {ours!r}"
-        flag = " flag" if field in ("terminated", "truncated") else ""
-        return f"DIFFERENT. At {difference._when}, the {field}{flag} differs{how}."
+def _verdict(result: Comparison, rounded_pixels: int) -> str:
+    if not result.identical:
+        return f"DIFFERENT. {result.first_difference}"
     if rounded_pixels:
         return (
-            f"identical over {match.steps:,} steps, but for {rounded_pixels:,} pixels "
+            f"identical over {result.steps:,} steps, but for {rounded_pixels:,} pixels "
             "that differ by 1.\nThat is expected on ARM, where OpenCV's resize rounds "
             "otherwise than on x86-64. framewarp gives the x86-64 bytes on every CPU."
         )
-    return f"identical over {match.steps:,} steps (observations, rewards, flags and infos)."
+    return f"identical over {result.steps:,} steps (observations, rewards, flags and infos)."
 
 
 def _find_game(env_id: str) -> EnvSpec:
@@ -131,11 +126,3 @@ def _stages(env: Any) -> dict[str, _picture.Image]:
         "4. Area resize": stack[-1],
         "5. Stack of 4, oldest first": stack,
     }
-
-
-def _print_speeds(match: Match, ours: gym.Env[Any, Any]) -> None:
-    their_time, our_time = (side.seconds["step"] / match.steps for side in match.sides)
-    path = ours.get_wrapper_attr("step_path")
-    remark = f"  {their_time / our_time:.2f}x as fast ({backend()}, {path} path)"
-    report(speed_line("Gymnasium", their_time))
-    report(speed_line("framewarp", our_time) + remark)

@@ -106,17 +106,34 @@ def compare(
                 f"{name} must be a function that makes an env, such as "
                 f"lambda: gym.make('CartPole-v1'); got {make!r}"
             )
-    numbers = range(1, whole_number("steps", steps, least=1) + 1)
+    steps = whole_number("steps", steps, least=1)
     if (seed := whole_number("seed", seed, least=0)) >= 2**32:
         raise ValueError(f"seed must be below 2**32, got {seed}")
     rules = Rules(_patterns(ignore), bool(check_types))
+    return play(make_reference, make_candidate, steps, seed, rules, progress=progress)
 
+
+def play(
+    make_reference: Callable[[], Any],
+    make_candidate: Callable[[], Any],
+    steps: int,
+    seed: int,
+    rules: Rules,
+    *,
+    progress: bool,
+    excuse: Callable[[Difference], bool] = lambda _: False,
+    watch: Callable[[Match], None] = lambda _: None,
+) -> Comparison:
+    """`compare`, with checked arguments. `watch` sees the match after each call to the envs."""
+    numbers = range(1, steps + 1)
     with (
-        open_match(make_reference, make_candidate, seed, rules) as match,
+        open_match(make_reference, make_candidate, seed, rules, excuse) as match,
         closing(_progress.progress(numbers, "Playing")) as shown,
     ):
         for _ in match.play(shown if progress else numbers):
-            pass
+            watch(match)
+        if match.difference:
+            watch(match)
     itself = None
     if match.difference:
         # A factory that works only once must not cost the user the verdict.
