@@ -1,10 +1,12 @@
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, final
+from os import PathLike
+from typing import IO, Any, Literal, Protocol, SupportsIndex, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 __all__ = [
+    "FileLock",
     "Inflater",
     "Mailbox",
     "Pipeline",
@@ -119,8 +121,14 @@ def noise_lines(
 def to_float(frames: _Array, *, out: _Array | None = None) -> NDArray[np.float32]: ...
 
 @final
+class FileLock:
+    def __new__(cls, path: PathLike[str]) -> FileLock: ...
+    def try_lock(self) -> bool: ...
+    def close(self) -> None: ...
+
+@final
 class Inflater:
-    def __new__(cls, path: str, start: int, size: int, crc: int) -> Inflater: ...
+    def __new__(cls, deflated: IO[bytes], size: int, crc: int) -> Inflater: ...
     def read(self, count: int, /) -> bytes: ...
 
 @final

@@ -1,24 +1,23 @@
-//! Reading a compressed `.npz` entry. With Python's `zlib`, a rollout takes nearly twice as long.
+//! Inflating an `.npz` entry. With Python's `zlib`, a rollout takes nearly twice as long.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::io::{self, Read};
 
 use flate2::CrcReader;
 use flate2::read::DeflateDecoder;
 
-pub struct Entry {
-    reader: CrcReader<DeflateDecoder<File>>,
+const INPUT_BYTES: usize = 128 << 10;
+
+pub struct Entry<R> {
+    reader: CrcReader<DeflateDecoder<R>>,
     remaining: usize,
     crc: u32,
 }
 
-impl Entry {
-    /// The `size` bytes that the deflate stream at `start` in a file holds, with the CRC-32 `crc`.
-    pub fn open(path: &Path, start: u64, size: usize, crc: u32) -> io::Result<Self> {
-        let mut file = File::open(path)?;
-        file.seek(SeekFrom::Start(start))?;
-        Ok(Self { reader: CrcReader::new(DeflateDecoder::new(file)), remaining: size, crc })
+impl<R: Read> Entry<R> {
+    /// The `size` bytes that a deflate stream holds, with the CRC-32 `crc`.
+    pub fn new(deflated: R, size: usize, crc: u32) -> Self {
+        let decoder = DeflateDecoder::new_with_buf(deflated, vec![0; INPUT_BYTES]);
+        Self { reader: CrcReader::new(decoder), remaining: size, crc }
     }
 
     pub fn remaining(&self) -> usize {

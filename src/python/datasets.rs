@@ -1,9 +1,11 @@
 //! The native half of `framewarp.datasets`. Its Python half checks the arguments.
 
-use std::path::PathBuf;
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
 
 use numpy::PyUntypedArrayMethods;
-use pyo3::exceptions::{PyMemoryError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -23,13 +25,14 @@ use crate::pipeline::Settings;
 impl From<Fault<'_>> for PyErr {
     fn from(fault: Fault) -> Self {
         let (path, error) = match fault {
-            Fault::File(path, error) => (path.display(), error),
+            Fault::File(path, error) => (path, error),
             Fault::Pipeline(error) => return error.into(),
         };
+        let name = path.display();
         match error {
-            PngError::Io(io) => std::io::Error::new(io.kind(), format!("{path}: {io}")).into(),
-            PngError::Invalid(fault) => PyValueError::new_err(format!("{path} {fault}")),
-            PngError::Memory(error) => PyMemoryError::new_err(format!("{path}: {error}")),
+            PngError::Io(error) => os_error(path, error),
+            PngError::Invalid(fault) => PyValueError::new_err(format!("{name} {fault}")),
+            PngError::Memory(error) => PyMemoryError::new_err(format!("{name}: {error}")),
         }
     }
 }
@@ -95,15 +98,15 @@ pub fn blur_sample(py: Python, frames: NdArray, out: NdArray) -> PyResult<()> {
     })?
 }
 
-/// The `size` bytes that the deflate stream at `start` in a file holds, with the CRC-32 `crc`.
+/// The `size` bytes that the deflate stream in a Python file holds, with the CRC-32 `crc`.
 #[pyclass(module = "framewarp._native")]
-pub struct Inflater(Entry);
+pub struct Inflater(Entry<PythonFile>);
 
 #[pymethods]
 impl Inflater {
     #[new]
-    fn new(path: PathBuf, start: u64, size: usize, crc: u32) -> PyResult<Self> {
-        Ok(Self(Entry::open(&path, start, size, crc)?))
+    fn new(deflated: Py<PyAny>, size: usize, crc: u32) -> Self {
+        Self(Entry::new(PythonFile(deflated), size, crc))
     }
 
     /// The next `count` bytes, or all that remain. The checksum is tested with the last of them.
@@ -112,4 +115,52 @@ impl Inflater {
         let count = count.min(self.0.remaining());
         PyBytes::new_with(py, count, |out| Ok(py.detach(|| self.0.fill(out))?))
     }
+}
+
+/// Its exceptions pass through `io::Error` unchanged.
+struct PythonFile(Py<PyAny>);
+
+impl io::Read for PythonFile {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let read = |py: Python| {
+            let bytes = self.0.call_method1(py, "read", (out.len(),))?;
+            bytes.extract::<&[u8]>(py).map_err(PyErr::from)?.read(out)
+        };
+        // A prefetch thread may get here while Python ends.
+        Python::try_attach(read).unwrap_or_else(|| Err(io::ErrorKind::BrokenPipe.into()))
+    }
+}
+
+/// The system's exclusive lock on a file, which is made if it is missing.
+#[pyclass(frozen, module = "framewarp._native")]
+pub struct FileLock(File, PathBuf);
+
+#[pymethods]
+impl FileLock {
+    #[new]
+    fn new(path: PathBuf) -> PyResult<Self> {
+        // NFS locks only files that are open for writing.
+        let file = File::options().write(true).create(true).truncate(false).open(&path);
+        Ok(Self(file.map_err(|error| os_error(&path, error))?, path))
+    }
+
+    fn try_lock(&self) -> PyResult<bool> {
+        match self.0.try_lock() {
+            Ok(()) => Ok(true),
+            Err(TryLockError::WouldBlock) => Ok(false),
+            Err(TryLockError::Error(error)) => Err(os_error(&self.1, error)),
+        }
+    }
+
+    /// Gives the lock up, also for processes that were forked meanwhile.
+    fn close(&self) {
+        self.0.unlock().ok(); // It was not held, or goes with the file anyway.
+    }
+}
+
+/// PyO3's own conversion has neither `errno` nor the file's name.
+fn os_error(path: &Path, error: io::Error) -> PyErr {
+    let (text, name) = (error.to_string(), path.as_os_str().to_owned());
+    // Windows reads the number from the last place, and other systems from the first.
+    PyOSError::new_err((error.raw_os_error(), text, name, error.raw_os_error()))
 }

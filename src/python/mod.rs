@@ -54,7 +54,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::datasets::{Inflater, blur_sample, png_size, warp_pngs};
+    use super::datasets::{FileLock, Inflater, blur_sample, png_size, warp_pngs};
     #[pymodule_export]
     use super::mailbox::Mailbox;
     #[pymodule_export]

@@ -25,6 +25,14 @@ def test_order_remainder_and_limit(prefetch):
     assert listed(range(5), 2, limit=0, **options) == []
 
 
+@pytest.mark.parametrize("prefetch", [0, 2])
+@pytest.mark.parametrize("count", [0, 1, 31])
+def test_fewer_samples_than_one_batch_are_an_error(count, prefetch):
+    with pytest.raises(ValueError, match=f"{count} items.*batch_size=32.*drop_remainder=False"):
+        listed(range(count), 32, prefetch=prefetch)
+    assert sum(map(len, listed(range(count), 32, drop_remainder=False))) == count
+
+
 @pytest.mark.parametrize("size", [2, 30, 1000])
 def test_the_shuffle_is_seeded_and_loses_nothing(size):
     (order,) = listed(range(500), 500, shuffle_buffer=size, seed=1)

@@ -6,6 +6,8 @@ import pickle
 import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +15,8 @@ import pytest
 from PIL import Image
 
 import framewarp as fw
-from framewarp import _native
 from framewarp._cli import main
-from framewarp.datasets import GrandChallenge, prepare, video_pinball
+from framewarp.datasets import GrandChallenge, _writing, prepare, video_pinball
 from tests.datasets import reference
 from tests.datasets.reference import assert_samples, snapshot
 from tests.support.recording import npy_header, save_png
@@ -123,23 +124,35 @@ def test_resuming_skips_finished_work(root, out, decoded):
     assert_samples(GrandChallenge(out, "pinball"), reference.grand_challenge(root, "pinball"))
 
 
-def test_a_second_start_spoils_nothing_of_the_first(challenge, out, monkeypatch):
-    """The second run starts once the first has written frames, and stops before it writes any."""
-    calls, warp_pngs = itertools.count(), _native.warp_pngs
-
-    def stop(*_):
-        raise KeyboardInterrupt
+@pytest.mark.parametrize("pipeline", [None, fw.presets.PINBALL_84], ids=["same", "another"])
+def test_a_second_run_waits_and_finds_the_work_done(challenge, out, monkeypatch, pipeline):
+    """The second run starts once the first has written frames."""
+    syncs, runs, waits = [], [], threading.Event()
 
     def fsync(_):
-        if next(calls) == 1:
-            decoders = iter([warp_pngs, stop])
-            monkeypatch.setattr(
-                _native, "warp_pngs", lambda *given: next(decoders, warp_pngs)(*given)
-            )
-            with pytest.raises(KeyboardInterrupt):
-                prepare(challenge, "pinball", out)
+        syncs.append(threading.current_thread())
+        if len(syncs) == 2:
+            runs.append(pool.submit(prepare, challenge, "pinball", out, pipeline=pipeline))
+            assert waits.wait(60)
 
     monkeypatch.setattr(os, "fsync", fsync)
+    monkeypatch.setattr(_writing, "say", lambda *_: waits.set())
+    with ThreadPoolExecutor(1) as pool:
+        prepare(challenge, "pinball", out)
+    if pipeline:
+        assert "another pipeline" in str(runs[0].exception())
+    else:
+        assert runs[0].result() == out
+    assert set(syncs) == {threading.current_thread()}
+    assert_samples(GrandChallenge(out, "pinball"), reference.grand_challenge(challenge, "pinball"))
+
+
+def test_a_run_that_is_killed_gives_up_its_turn(challenge, out):
+    script = (
+        "import os, sys; from framewarp.datasets import prepare;"
+        "os.fsync = lambda _: os._exit(7); prepare(sys.argv[1], 'pinball', sys.argv[2])"
+    )
+    assert subprocess.run([sys.executable, "-c", script, challenge, out]).returncode == 7
     prepare(challenge, "pinball", out)
     assert_samples(GrandChallenge(out, "pinball"), reference.grand_challenge(challenge, "pinball"))
 

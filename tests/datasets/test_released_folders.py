@@ -1,4 +1,4 @@
-"""Folders that `prepare` wrote at commit 0fbcc18 still open and resume. Never remake the archive.
+"""Folders that `prepare` wrote at commit 0fbcc18 still open and finish. Never remake the archive.
 
 It holds `source`, of three trajectories, and two results: `finished`, and `interrupted`, which was
 stopped as it wrote the third. Their journals know the screens by size and time.
@@ -39,7 +39,7 @@ def test_a_finished_folder_knows_its_source_and_stays_as_it_is(source, copied, d
     if not copied:
         restore_times(source)
     prepare(source, "pinball", out)
-    assert decoded == ({"1", "2", "3"} if copied else {"1"})
+    assert decoded == {"1", "2", "3"}
     assert snapshot(out) == before
     assert_samples(GrandChallenge(out, "pinball"), reference.grand_challenge(source, "pinball"))
 
@@ -59,11 +59,11 @@ def test_a_finished_folder_refuses_another_source(source, change):
 
 
 @pytest.mark.parametrize("copied", [False, True])
-def test_an_interrupted_folder_resumes(source, copied, decoded):
+def test_an_interrupted_folder_begins_again(source, copied, decoded):
     if not copied:
         restore_times(source)
     out = prepare(source, "pinball", source.with_name("interrupted"))
-    assert ("2" in decoded) == copied
+    assert decoded == {"1", "2", "3"}
     for name in "manifest.json", "frames.npy", "actions.npy", "rewards.npy":
         wanted = source.with_name("finished") / "pinball" / name
         assert (out / "pinball" / name).read_bytes() == wanted.read_bytes()

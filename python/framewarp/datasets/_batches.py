@@ -29,7 +29,8 @@ def batches(
         samples: Arrays of one shape, or tuples of them.
         batch_size: The number of samples in a batch.
         shuffle_buffer: Each sample is drawn from the next this many. 0 or 1 keeps the order.
-        drop_remainder: Leave out a last batch that is short.
+        drop_remainder: Leave out a last batch that is short. If it is the only one, that is
+            an error.
         prefetch: The number of batches that a thread makes ahead. 0 uses no thread.
         limit: The most batches to give.
         seed: Seeds the shuffle.
@@ -73,9 +74,15 @@ def _shuffled(samples: Iterator[T], size: int, rng: Rng) -> Iterator[T]:
 def _batched(
     samples: Iterator[Any], size: int, drop_remainder: bool, limit: int | None
 ) -> Generator[Any, None, None]:
-    for _ in itertools.count() if limit is None else range(limit):
+    for given in itertools.count() if limit is None else range(limit):
         group = list(itertools.islice(samples, size))
-        if not group or (drop_remainder and len(group) < size):
+        is_dropped = drop_remainder and len(group) < size
+        if is_dropped and not given:
+            raise ValueError(
+                f"samples has {len(group)} items, fewer than batch_size={size}, so there is no "
+                "batch; give more samples, a smaller batch_size, or drop_remainder=False"
+            )
+        if is_dropped or not group:
             return
         yield _stack(group)
 

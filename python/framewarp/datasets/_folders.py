@@ -1,18 +1,38 @@
 """Finding a game's folder, and the numbered files in one."""
 
+import errno
 import os
 import re
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 _ENV_SUFFIX = re.compile(r"(noframeskip|deterministic)?-v\d+$")
 
 
+def exists(path: Path) -> bool:
+    return _mode(path) != 0
+
+
+def is_folder(path: Path) -> bool:
+    return stat.S_ISDIR(_mode(path))
+
+
+def _mode(path: Path) -> int:
+    """0 where nothing is. From Python 3.14, `Path.exists` says that of a failing disk too."""
+    try:
+        return os.stat(path).st_mode
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            return 0
+        raise
+
+
 def game_folder(parent: Path, game: str) -> Path:
     """The folder of `game` in `parent`: `space_invaders` finds `SpaceInvadersNoFrameskip-v4`."""
     if not isinstance(game, str):
         raise TypeError(f"game must be a string, got {game!r}")
-    names = sorted(p.name for p in parent.iterdir() if p.is_dir() and not p.name.startswith("."))
+    names = sorted(p.name for p in parent.iterdir() if not p.name.startswith(".") and is_folder(p))
     matches = [game] if game in names else [n for n in names if _plain(n) == _plain(game)]
     if not matches:
         raise ValueError(f"unknown game {game!r}; {parent} has: {', '.join(names) or 'no games'}")
@@ -45,6 +65,6 @@ def numbered_files(folder: Path, suffix: str) -> dict[int, str]:
 def is_within(path: Path, folder: Path) -> bool:
     """Whether `path`, which need not exist, is `folder` or lies in it, under any spelling."""
     real = path.resolve()
-    return folder.exists() and any(
-        place.exists() and os.path.samefile(place, folder) for place in (real, *real.parents)
+    return exists(folder) and any(
+        exists(place) and os.path.samefile(place, folder) for place in (real, *real.parents)
     )

@@ -19,7 +19,7 @@ from framewarp.datasets._arguments import (
     check_quantile,
     pipeline_or_default,
 )
-from framewarp.datasets._folders import game_folder
+from framewarp.datasets._folders import game_folder, is_folder
 from framewarp.datasets._prepared import Prepared, holds_prepared
 from framewarp.datasets._recordings import SCREENS, TRAJECTORIES, Recordings
 from framewarp.datasets._source import Source, locate_all
@@ -134,7 +134,7 @@ def video_pinball(
 
 
 def _open(root: Path, game: str, pipeline: Pipeline) -> Source:
-    if (root / TRAJECTORIES).is_dir():
+    if is_folder(root / TRAJECTORIES):
         return Recordings(root, game, pipeline)
     if holds_prepared(root):
         return Prepared(game_folder(root, game), pipeline)

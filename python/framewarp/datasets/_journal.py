@@ -5,21 +5,17 @@ trajectories, so work on a source that has changed since is never resumed.
 """
 
 import hashlib
-import itertools
 import json
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from framewarp._native import Pipeline
 from framewarp._progress import progress
+from framewarp.datasets._folders import exists
 from framewarp.datasets._prepared import JOURNAL
 from framewarp.datasets._recordings import Recordings
 from framewarp.datasets._trajectory import Trajectory
 from framewarp.datasets._writing import write_whole
-
-#: Begins a mark of the screens' bytes. Older journals mark their sizes and times.
-_OF_BYTES = "bytes:"
 
 
 class Journal:
@@ -27,14 +23,10 @@ class Journal:
         self._path = folder / JOURNAL
         steps = json.dumps(pipeline._steps(), sort_keys=True)
         self._job = hashlib.sha256(steps.encode()).hexdigest()
-        self.exists = self._path.exists()
+        self.exists = exists(self._path)
         text = self._path.read_text("ascii", "replace") if self.exists else ""
         job, _, self.mark = text.partition(" ")
         self.has_this_pipeline = job == self._job
-
-    @property
-    def marks_bytes(self) -> bool:
-        return self.mark.startswith(_OF_BYTES)
 
     def record(self, mark: str) -> None:
         write_whole(self._path, f"{self._job} {mark}".encode())
@@ -64,28 +56,18 @@ class Marks:
                     digest.update(hashlib.sha256(screen.read()).digest())
             digest.update(_rows(self._trajectories[index], len(self._located[index])))
             self._digests.append(digest.digest())
-        return _OF_BYTES + self._digests[count].hex()
+        return f"bytes:{self._digests[count].hex()}"
 
     def count_of(self, journal: Journal) -> int:
         """The number of trajectories that `journal` shows to be done: 0 for another source."""
-        marks = map(self.after, itertools.count()) if journal.marks_bytes else self._of_times()
-        label = f"Checking {self._source.screen_folder.name}"
-        if journal.exists and next(marks) != journal.mark:
-            for index in progress(range(len(self._located)), label):
-                if next(marks) == journal.mark:
-                    return index + 1
+        if journal.exists and self.after(0) != journal.mark:
+            label = f"Checking {self._source.screen_folder.name}"
+            for count in progress(range(1, len(self._located) + 1), label):
+                if self.after(count) == journal.mark:
+                    return count
         return 0
 
-    def _of_times(self) -> Iterator[str]:
-        """The marks of sizes and times. Users' older journals hold these: never change them."""
-        digest = hashlib.sha256(self._header)
-        yield digest.hexdigest()
-        for trajectory, numbers in zip(self._trajectories, self._located, strict=True):
-            stats = (os.stat(self._source.path(number)) for number in numbers)
-            digest.update(_rows(trajectory, [(stat.st_size, stat.st_mtime_ns) for stat in stats]))
-            yield digest.hexdigest()
 
-
-def _rows(trajectory: Trajectory, screens: object) -> bytes:
+def _rows(trajectory: Trajectory, screens: int) -> bytes:
     title = repr((trajectory.name, screens)).encode()
     return title + trajectory.actions.tobytes() + trajectory.rewards.tobytes()

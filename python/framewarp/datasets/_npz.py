@@ -1,12 +1,14 @@
 """One array of an `.npz` file, read in pieces. Nothing is unpickled or allocated unchecked."""
 
+import copy
+import errno
 import math
-import struct
+import sys
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +22,6 @@ MAX_ARRAY_BYTES = 16 << 30
 _PIECE_BYTES = 1 << 19
 #: The most that an entry can expand. The other formats have no useful bound.
 _MAX_EXPANSION = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
-#: A zip entry's fixed header. It ends with the lengths of the two fields that precede the data.
-_ENTRY_HEADER = struct.Struct("<26xHH")
 
 
 class CorruptFileError(ValueError):
@@ -91,27 +91,40 @@ class StoredArray:
     @contextmanager
     def _stream(self) -> Iterator[IO[bytes] | Inflater]:
         member = self._member
-        with self._archive() as archive, archive.open(member) as file:
-            if member.compress_type != zipfile.ZIP_DEFLATED:
-                yield file
-                return
-            with self.path.open("rb") as raw:
-                raw.seek(member.header_offset)
-                name_and_extra = sum(_ENTRY_HEADER.unpack(raw.read(_ENTRY_HEADER.size)))
-            start = member.header_offset + _ENTRY_HEADER.size + name_and_extra
-            yield Inflater(str(self.path), start, member.file_size, member.CRC)
+        is_deflated = member.compress_type == zipfile.ZIP_DEFLATED
+        opened = _as_it_lies(member) if is_deflated else member
+        with self._archive() as archive, archive.open(opened) as file:
+            yield Inflater(file, member.file_size, member.CRC) if is_deflated else file
 
     @contextmanager
     def _archive(self) -> Iterator[zipfile.ZipFile]:
-        # A file that is absent or forbidden is not corrupt, so it is opened outside the `try`.
+        handled = sys.exc_info()[1]  # The caller's own, which is the context of every new error.
         with self.path.open("rb") as file:
             try:
                 with zipfile.ZipFile(file) as archive:
                     yield archive
-            except MemoryError:
-                raise
+            except RuntimeError as error:  # It is encrypted, or this Python lacks its decompressor.
+                raise ValueError(f"{self.path} cannot be unpacked: {error}") from error
             except Exception as error:  # Each of zipfile's decompressors has errors of its own.
+                # zipfile answers a failed read with "File is not a zip file".
+                cause = error.__context__ if isinstance(error, zipfile.BadZipFile) else error
+                if cause is not handled and _is_of_the_system(cause):
+                    raise cause from None
                 raise CorruptFileError(f"{self.path} is corrupt: {error}") from error
+
+
+def _as_it_lies(member: zipfile.ZipInfo) -> zipfile.ZipInfo:
+    """An entry whose packed bytes `zipfile` hands over, for a faster inflater than its own."""
+    packed = copy.copy(member)
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
+    del packed.CRC
+    return packed
+
+
+def _is_of_the_system(error: BaseException | None) -> TypeGuard[BaseException]:
+    # bzip2 reports damage as an OSError without a number, and a damaged offset gives EINVAL.
+    has_number = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
+    return has_number or isinstance(error, MemoryError)
 
 
 def _read_to_checksum(file: IO[bytes] | Inflater) -> None:

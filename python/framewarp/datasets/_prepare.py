@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,13 @@ from framewarp._native import Pipeline
 from framewarp._progress import progress
 from framewarp.datasets import _prepared
 from framewarp.datasets._arguments import StrPath, pipeline_or_default
-from framewarp.datasets._folders import is_within
+from framewarp.datasets._folders import exists, is_within
 from framewarp.datasets._journal import Journal, Marks
 from framewarp.datasets._prepared import ACTIONS, FRAMES, MANIFEST, REWARDS, Prepared
 from framewarp.datasets._recordings import SCREENS, TRAJECTORIES, Recordings
 from framewarp.datasets._source import locate_all
 from framewarp.datasets._trajectory import Trajectory
-from framewarp.datasets._writing import sync, write_whole
+from framewarp.datasets._writing import sole_writer, sync, write_whole
 
 _PIECE_BYTES = 1 << 20
 
@@ -28,7 +29,8 @@ def prepare(root: StrPath, game: str, out: StrPath, *, pipeline: Pipeline | None
     """Preprocess a game of the Atari Grand Challenge once, into `out`, and return that path.
 
     `GrandChallenge(out, game, pipeline=pipeline)` then gives the samples that `root` gives.
-    A run that was interrupted goes on from its last finished trajectory.
+    A run that was interrupted goes on from its last finished trajectory. Runs for one game and
+    `out` take turns, so each rank of a job may call this.
     """
     pipeline = pipeline_or_default(pipeline)
     if pipeline._draws_lines:
@@ -40,6 +42,13 @@ def prepare(root: StrPath, game: str, out: StrPath, *, pipeline: Pipeline | None
     out = Path(out).expanduser()
     folder = out / source.trajectory_folder.name
     _check_apart(source, out, folder)
+    # A finished game is only read, so it needs no turn, and may lie on a read-only disk.
+    with nullcontext() if exists(folder / MANIFEST) else sole_writer(folder):
+        _complete(folder, source, pipeline)
+    return out
+
+
+def _complete(folder: Path, source: Recordings, pipeline: Pipeline) -> None:
     journal = Journal(folder, pipeline)
     _check_free(folder, journal)
 
@@ -58,23 +67,22 @@ def prepare(root: StrPath, game: str, out: StrPath, *, pipeline: Pipeline | None
     marks = Marks(source, trajectories, located, header)
     done = marks.count_of(journal)
 
-    if (folder / MANIFEST).exists():
-        # A mark of times does not know a copy of its source. The results do.
-        if done < len(located) and (
-            journal.marks_bytes
-            or not _holds(Prepared(folder, pipeline), source, trajectories, located, frame.nbytes)
+    if exists(folder / MANIFEST):
+        prepared = Prepared(folder, pipeline)
+        prepared.trajectories()  # Reports any damage.
+        # Other files may still hold the same pixels.
+        if done < len(located) and not _holds(
+            prepared, source, trajectories, located, frame.nbytes
         ):
             raise _occupied(folder, "data prepared from other or since changed files")
-        Prepared(folder, pipeline).trajectories()  # Reports any damage.
-        return out
+        return
 
     offsets = [len(header)] + [len(header) + numbers.stop * frame.nbytes for numbers in located]
-    if not (folder / FRAMES).exists() or (folder / FRAMES).stat().st_size < offsets[done]:
+    if not exists(folder / FRAMES) or (folder / FRAMES).stat().st_size < offsets[done]:
         done = 0
 
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(exist_ok=True)
     journal.record(marks.after(done))
-    # Never emptied: a run that is started twice would leave the first one with zeros for frames.
     (folder / FRAMES).touch()
     # Plain writes: on a full disk they raise, where a memory map would kill the process.
     with (folder / FRAMES).open("r+b") as file:
@@ -88,14 +96,13 @@ def prepare(root: StrPath, game: str, out: StrPath, *, pipeline: Pipeline | None
             journal.record(mark)
         file.truncate()
     _finish(folder, pipeline, trajectories, located)
-    return out
 
 
 def _check_free(folder: Path, journal: Journal) -> None:
     if journal.exists:
         if not journal.has_this_pipeline:
             raise _occupied(folder, "data prepared with another pipeline")
-    elif any((folder / name).exists() for name in (MANIFEST, FRAMES, ACTIONS, REWARDS)):
+    elif any(exists(folder / name) for name in (MANIFEST, FRAMES, ACTIONS, REWARDS)):
         raise _occupied(folder, "files that would be overwritten")
 
 
@@ -107,7 +114,7 @@ def _check_apart(source: Recordings, out: Path, folder: Path) -> None:
     game_folders = [source.trajectory_folder, source.screen_folder]
     root = source.trajectory_folder.parent.parent
     places = [place for game in game_folders for place in (game, game.parent)]
-    if any(is_within(folder, place) for place in places) or (out / TRAJECTORIES).exists():
+    if any(is_within(folder, place) for place in places) or exists(out / TRAJECTORIES):
         raise ValueError(
             f"out must be a folder of its own, outside {TRAJECTORIES}/ and {SCREENS}/ "
             f"and not the one that holds them, got {out}"

@@ -15,6 +15,7 @@ from framewarp._checks import whole_number
 from framewarp._native import Pipeline
 from framewarp._steps import rebuild
 from framewarp.datasets._arguments import DEFAULT_PIPELINE
+from framewarp.datasets._folders import exists, is_folder
 from framewarp.datasets._npy import read_header
 from framewarp.datasets._trajectory import ACTION_COUNT, Trajectory
 
@@ -26,7 +27,8 @@ JOURNAL = "journal"
 
 def holds_prepared(root: Path) -> bool:
     """Whether `prepare` has at least begun to write a game into `root`."""
-    return any(next(root.glob(f"*/{name}"), None) for name in (MANIFEST, JOURNAL))
+    games = root.iterdir() if is_folder(root) else ()
+    return any(exists(game / name) for game in games for name in (MANIFEST, JOURNAL))
 
 
 class Prepared:
@@ -89,7 +91,7 @@ class Prepared:
 def _read_manifest(folder: Path) -> tuple[Pipeline, list[tuple[str, int, int]]]:
     """The pipeline, and each trajectory's name and numbers of rows and screens."""
     path = folder / MANIFEST
-    if not path.exists():
+    if not exists(path):
         raise ValueError(f"{folder} is incomplete, as it has no {MANIFEST}; run prepare again")
     try:
         manifest = json.loads(path.read_bytes())

@@ -13,7 +13,13 @@ from numpy.typing import NDArray
 
 from framewarp import _native
 from framewarp._native import Pipeline
-from framewarp.datasets._folders import game_folder, numbered_files, numbered_names
+from framewarp.datasets._folders import (
+    exists,
+    game_folder,
+    is_folder,
+    numbered_files,
+    numbered_names,
+)
 from framewarp.datasets._source import warn_of
 from framewarp.datasets._trajectory import Trajectory, read_trajectory
 
@@ -108,7 +114,7 @@ class Recordings:
 
 
 def _screen_numbers(folder: Path) -> set[int]:
-    return {number for number, _ in numbered_names(folder, ".png")} if folder.is_dir() else set()
+    return {number for number, _ in numbered_names(folder, ".png")} if is_folder(folder) else set()
 
 
 def _first_screen(numbers: Collection[int], trajectory: Trajectory) -> int:
@@ -118,7 +124,7 @@ def _first_screen(numbers: Collection[int], trajectory: Trajectory) -> int:
 
 
 def _list_screens(folder: Path, trajectory: Trajectory, rows: int) -> _Screens:
-    names = numbered_files(folder, ".png") if folder.exists() else {}
+    names = numbered_files(folder, ".png") if exists(folder) else {}
     if not names:
         return _Screens(str(folder), 0, 0, {})
     first, last = _first_screen(names, trajectory), max(names)

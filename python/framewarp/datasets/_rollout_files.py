@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from framewarp import _native
 from framewarp.datasets._arguments import StrPath, check_choice
-from framewarp.datasets._folders import game_folder
+from framewarp.datasets._folders import exists, game_folder, is_folder
 from framewarp.datasets._npz import StoredArray
 
 _SIZE = (84, 84)
@@ -39,11 +39,11 @@ def _find_rollouts(folder: Path, seen: set[object]) -> Iterator[Path]:
         return
     seen.add(identity)
     for name in sorted(name for name in os.listdir(folder) if not name.startswith(".")):
-        if (path := folder / name).is_dir():
+        if is_folder(path := folder / name):
             yield from _find_rollouts(path, seen)
         elif path.suffix.lower() == ".npz":
             yield path
-        elif not path.exists():
+        elif not exists(path):
             warnings.warn(f"skipped {path}: it is a link that leads nowhere", stacklevel=1)
 
 

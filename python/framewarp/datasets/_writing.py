@@ -1,8 +1,28 @@
-"""Writes that an interruption or a full disk cannot leave half done."""
+"""Writes that an interruption, a full disk or a second writer cannot leave half done."""
 
 import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO
+
+from framewarp._native import FileLock
+from framewarp._progress import say
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Waits until no other process or thread writes `folder`. One that dies gives up its turn."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    # Never deleted: a run that waits for the old file would not see one that locks a new file.
+    with closing(FileLock(folder.with_name(f".{folder.name}.lock"))) as lock:
+        if not lock.try_lock():
+            say(f"Waiting for another run to finish {folder}", sys.stderr)
+            while not lock.try_lock():
+                time.sleep(0.1)
+        yield
 
 
 def write_whole(path: Path, data: bytes) -> None:
