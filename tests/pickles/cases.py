@@ -303,7 +303,7 @@ def go_on(name, thing):
     if isinstance(thing, gym.Env | VectorEnv):
         results = play(thing, 12)
         if name == "RecordFrames":
-            results += [np.load(path) for path in sorted(Path("episodes").iterdir())]
+            results += [np.load(path) for path in sorted(Path("episodes").glob("*.npy"))]
         if name == "RLlib, old":
             results += thing.get_wrapper_attr("next_episode_results")()
         if isinstance(thing, wrappers.AtariPreprocessing):

@@ -1,3 +1,5 @@
+import gc
+import itertools
 import os
 import pickle
 import subprocess
@@ -24,6 +26,7 @@ from tests.support.envs import (
     observations,
     play,
 )
+from tests.support.processes import posix_only
 
 
 def saved(folder):
@@ -99,7 +102,7 @@ def test_a_failed_save_leaves_no_file_and_is_tried_again(tmp_path, monkeypatch):
     assert saved(tmp_path) == {"episode-000000.npy": [0, 1]}
 
 
-def test_an_episode_that_missed_a_frame_is_not_saved(tmp_path):
+def test_a_missed_frame_ends_the_file(tmp_path):
     inner = Counter((2,))
     with RecordFrames(inner, tmp_path) as env:
         list(play(env, 1))
@@ -109,7 +112,109 @@ def test_an_episode_that_missed_a_frame_is_not_saved(tmp_path):
         inner._buffer = good
         env.step(0)
         list(play(env, 1))
-    assert saved(tmp_path) == {"episode-000000.npy": [[4, 4], [5, 5]]}
+    assert saved(tmp_path) == {
+        "episode-000000.npy": [[0, 0], [1, 1]],
+        "episode-000001.npy": [[3, 3]],
+        "episode-000002.npy": [[4, 4], [5, 5]],
+    }
+
+
+def test_a_step_that_the_env_refuses_may_be_tried_again(tmp_path, monkeypatch):
+    with RecordFrames(Counter(()), tmp_path) as env:
+        list(play(env, 1))
+        with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # noqa: PT012
+            patch.setattr(env.env, "step", lambda action: 1 / 0)
+            env.step(0)
+        env.step(0)
+    assert saved(tmp_path) == {"episode-000000.npy": [0, 1, 2]}
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_ctrl_c_at_any_line_keeps_each_frame_once(tmp_path, goes_on):
+    def interrupt(frame, event, _):
+        if "framewarp" not in frame.f_globals["__name__"]:
+            return None
+        if event == "line" and next(lines) == line:
+            raise KeyboardInterrupt
+        return interrupt
+
+    for line in itertools.count():
+        lines, seen = itertools.count(), []
+        with RecordFrames(Counter((), length=3), tmp_path / str(line)) as env:
+            seen += [env.reset()[0].item(), env.step(0)[0].item()]
+            sys.settrace(interrupt)
+            try:
+                for _ in range(2):
+                    seen.append(env.step(0)[0].item())
+                break
+            except KeyboardInterrupt:
+                if goes_on:
+                    seen.append(env.step(0)[0].item())
+            finally:
+                sys.settrace(None)
+        episodes = [np.load(path).tolist() for path in sorted(tmp_path.glob(f"{line}/*.npy"))]
+        assert all(frames == list(range(frames[0], frames[-1] + 1)) for frames in episodes)
+        kept = list(itertools.chain(*episodes))
+        assert kept == sorted({*kept, *seen})
+        assert not list(tmp_path.glob(f"{line}/unfinished*"))
+    assert line > 40
+
+
+ENDS_WITHOUT_CLOSE = """
+import multiprocessing, os, signal, sys
+from framewarp.wrappers import RecordFrames
+from tests.support.envs import Counter, play
+
+def record():
+    global env
+    env = RecordFrames(Counter(()), sys.argv[1])
+    list(play(env, 2))
+
+def in_worker():
+    worker = multiprocessing.get_context("fork").Process(target=record)
+    worker.start()
+    worker.join()
+"""
+
+
+def end(ending, folder):
+    command = [sys.executable, "-c", ENDS_WITHOUT_CLOSE + ending, str(folder)]
+    subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "record()",
+        "record(); raise KeyboardInterrupt",
+        "record(); del env; os._exit(0)",
+        pytest.param("in_worker(); os._exit(0)", marks=posix_only),
+    ],
+)
+def test_a_program_that_ends_without_close_keeps_the_episode(tmp_path, ending):
+    end(ending, tmp_path)
+    assert saved(tmp_path) == {"episode-000000.npy": [0, 1, 2]}
+
+
+@posix_only
+def test_a_forked_child_that_ends_leaves_the_episode_running(tmp_path):
+    end("record(); os.fork() or sys.exit(); os.wait(); env.step(0)", tmp_path)
+    assert saved(tmp_path) == {"episode-000000.npy": [0, 1, 2, 3]}
+
+
+def test_a_killed_program_leaves_the_episode_readable(tmp_path):
+    end("record(); os.kill(os.getpid(), signal.SIGTERM)", tmp_path)
+    (path,) = tmp_path.glob("unfinished-*.part")
+    assert np.load(path).tolist() == [0, 1, 2]
+
+
+def test_a_copy_that_is_dropped_unplayed_saves_nothing(tmp_path):
+    with RecordFrames(Counter(()), tmp_path) as env:
+        list(play(env, 1))
+        pickle.loads(pickle.dumps(env))
+        gc.collect()
+    assert saved(tmp_path) == {"episode-000000.npy": [0, 1]}
 
 
 DIES_WHILE_SAVING = """
