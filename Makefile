@@ -9,7 +9,7 @@ bin := $(venv)/bin
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
-.PHONY: build demo test test-quick lint bench ray-example fuzz valgrind \
+.PHONY: build egl demo test test-quick lint bench ray-example fuzz valgrind \
 	wheel test-install test-oldest test-newest test-versions
 
 $(VENV)/.created:
@@ -30,10 +30,13 @@ $(VENV)/.stacks: tests/support/stacks.py pyproject.toml | $(VENV)/.created
 build: $(VENV)/.group-build
 	env -u CONDA_PREFIX VIRTUAL_ENV="$(venv)" "$(bin)/maturin" develop --release --extras compare
 
+egl:
+	scripts/install_egl.sh
+
 demo: build
 	"$(bin)/framewarp" compare ALE/Breakout-v5
 
-test: build $(VENV)/.group-test $(VENV)/.stacks
+test: build egl $(VENV)/.group-test $(VENV)/.stacks
 	cargo test
 	"$(bin)/python" scripts/run_tests.py
 
@@ -49,7 +52,7 @@ lint: build $(VENV)/.group-lint
 	PYO3_PYTHON="$(bin)/python" cargo clippy --all-targets --all-features -- -D warnings
 	cargo clippy --all-targets --manifest-path fuzz/Cargo.toml -- -D warnings
 
-bench: build $(VENV)/.group-bench $(VENV)/.stacks
+bench: build egl $(VENV)/.group-bench $(VENV)/.stacks
 	"$(bin)/python" -m benches
 
 ray-example: build $(VENV)/.group-ray
@@ -84,5 +87,5 @@ test-install: wheel
 
 test-versions: test-oldest test-newest
 
-test-oldest test-newest: test-%: wheel
+test-oldest test-newest: test-%: wheel egl
 	PATH="$(bin):$$PATH" scripts/test_versions.sh $* dist/*.whl

@@ -1,11 +1,14 @@
 """Hypothesis runs seeded and quick. `pytest --hypothesis-profile=long` searches far longer."""
 
 import os
+import sys
 
 from hypothesis import HealthCheck, settings
 
 # Or pygame swallows SIGTERM, also in each process that a later test forks and must end.
 os.environ["SDL_NO_SIGNAL_HANDLERS"] = "1"
+if sys.platform == "linux":
+    os.environ.setdefault("MUJOCO_GL", "egl")  # It needs no display.
 
 _COMMON = {
     "deadline": None,

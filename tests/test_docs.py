@@ -1,7 +1,8 @@
 """Every example in the README and the manual runs, and every link between pages leads somewhere.
 
 A page's ```python blocks run in order, as one script, in an empty folder. If they need files,
-tests/doc_setup/<page>.py makes them there first.
+tests/doc_setup/<page>.py makes them there first. Each block of the README runs alone, as a newcomer
+would paste it.
 """
 
 import re
@@ -15,6 +16,10 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCE = re.compile(r"^ *```(\w*)[^\n]*\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+BEYOND_QUICK = re.compile(
+    r"^(from|import) (torch|stable_baselines3|framewarp\.(torchrl|sb3\.algorithms))|mujoco",
+    re.M | re.I,
+)
 
 
 def script_of(text):
@@ -47,15 +52,19 @@ def run(script, folder):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def pages_with_examples():
-    for page in PAGES:
-        if script := script_of(read(page)):
-            torch = re.search(r"^(from|import) (torch|stable_baselines3)", script, re.M)
-            yield pytest.param(page, id=name_of(page), marks=[pytest.mark.torch] * bool(torch))
+def examples():
+    readme, *manual = PAGES
+    scripts = {name_of(page): (page, script_of(read(page))) for page in manual}
+    for number, block in enumerate(FENCE.finditer(read(readme))):
+        scripts[f"README.md, block {number}"] = readme, script_of(block[0])
+    for name, (page, script) in scripts.items():
+        if script:
+            marks = [pytest.mark.torch] * bool(BEYOND_QUICK.search(script))
+            yield pytest.param(page, script, id=name, marks=marks)
 
 
-@pytest.mark.parametrize("page", pages_with_examples())
-def test_examples_run(page, tmp_path):
+@pytest.mark.parametrize(("page", "source"), examples())
+def test_examples_run(page, source, tmp_path):
     folder = tmp_path / "empty"
     folder.mkdir()
     setup = ROOT / "tests" / "doc_setup" / f"{page.stem}.py"
@@ -63,7 +72,7 @@ def test_examples_run(page, tmp_path):
         run(setup, folder)
     # A real file, since spawned workers import it again. Its name must shadow no module.
     script = tmp_path / f"{page.stem}_examples.py"
-    script.write_text(script_of(read(page)), encoding="utf-8")
+    script.write_text(source, encoding="utf-8")
     run(script, folder)
 
 

@@ -25,6 +25,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: sudo scripts/install_egl.sh
       - run: FRAMEWARP_EXPECT_BACKENDS=$(.ci/host-backends) make test
       - run: make lint
 
@@ -60,4 +61,5 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: mamba-org/setup-micromamba@v2
+      - run: sudo scripts/install_egl.sh
       - run: make test-${{ matrix.end }}

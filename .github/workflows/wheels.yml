@@ -39,6 +39,9 @@ jobs:
       - run: maturin build --release --locked --out dist ${{ matrix.options }}
       - run: python scripts/check_install.py dist/*.whl
       - run: python -m pip install dist/*.whl
+      - run: python -m pip install --no-deps --group unpinned
+      - if: runner.os == 'Linux'
+        run: sudo scripts/install_egl.sh
       - run: python tests/support/stacks.py
       - run: python scripts/run_tests.py
       - uses: actions/upload-artifact@v4
