@@ -18,9 +18,10 @@ pub mod store;
 
 pub use error::{Error, Result};
 pub use frame::{Array, ArrayMut, Axis, Dtype, Layout, MAX_CHANNELS, MAX_SIDE};
-pub use kernel::{Formula, Order, Table};
+pub use kernel::{Formula, Normalization, Order, Table};
 pub use pipeline::{
-    Call, FrameShape, Lines, Outcome, Place, Plans, Progress, Settings, Step, check_next,
+    Border, Call, Effect, FrameRunner, FrameShape, Lines, Outcome, Place, Plans, Progress,
+    Settings, Step, check_next,
 };
 pub use resize::{Filter, Method, Pillow};
 pub use simd::Backend;

@@ -2,8 +2,8 @@
 //! `golden/cases.py` describes the table, and reads it in the same way.
 
 use framewarp::{
-    Array, ArrayMut, Backend, Call, Dtype, Filter, Formula, Layout, Method, Order, Pillow, Plans,
-    Settings, Step,
+    Array, ArrayMut, Backend, Border, Call, Dtype, Filter, Formula, Layout, Method, Order, Pillow,
+    Plans, Settings, Step,
 };
 
 // Embedded, because an emulated machine may see no files.
@@ -49,7 +49,7 @@ fn step(text: &str) -> Step {
         "pillow_12" => resize(Method::Pillow(Filter::Bilinear, Pillow::V12)),
         "pad" => {
             let rows = argument.parse().unwrap();
-            Step::Pad { top: rows, bottom: rows, left: 0, right: 0, value: 0 }
+            Step::Pad { top: rows, bottom: rows, left: 0, right: 0, value: Border::default() }
         }
         "gray" => {
             let (formula, order) = argument.split_once(',').unwrap();
@@ -70,8 +70,7 @@ fn step(text: &str) -> Step {
 fn digest(call: &Call, backend: Backend) -> String {
     let mut result = vec![0; call.output_shape().iter().product()];
     let out = ArrayMut::packed(&mut result, call.output_shape(), Dtype::U8);
-    call.run(out, Settings { backend, plans: &Plans::new(), threads: 1, line_starts: &[] })
-        .unwrap();
+    call.run(out, Settings { backend, plans: &Plans::new(), threads: 1, draws: &[] }).unwrap();
     format!("{:08x}", crc32fast::hash(&result))
 }
 

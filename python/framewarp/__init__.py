@@ -6,6 +6,7 @@ from framewarp._native import (
     Pipeline,
     __version__,
     backend,
+    center_crop,
     crop,
     downsample,
     grayscale,
@@ -13,7 +14,11 @@ from framewarp._native import (
     max_pool,
     noise_lines,
     pad,
+    random_crop,
+    random_shift,
     resize,
+    resize_shorter_side,
+    resize_with_pad,
     to_float,
 )
 
@@ -22,6 +27,7 @@ __all__ = [
     "Pipeline",
     "__version__",
     "backend",
+    "center_crop",
     "crop",
     "downsample",
     "grayscale",
@@ -30,6 +36,10 @@ __all__ = [
     "noise_lines",
     "pad",
     "presets",
+    "random_crop",
+    "random_shift",
     "resize",
+    "resize_shorter_side",
+    "resize_with_pad",
     "to_float",
 ]

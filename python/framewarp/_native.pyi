@@ -1,9 +1,9 @@
 from collections.abc import Sequence
 from os import PathLike
-from typing import IO, Any, Literal, Protocol, SupportsIndex, TypeAlias, final
+from typing import IO, Any, Literal, Protocol, SupportsFloat, SupportsIndex, TypeAlias, final
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 __all__ = [
     "FileLock",
@@ -17,6 +17,7 @@ __all__ = [
     "available_backends",
     "backend",
     "blur_sample",
+    "center_crop",
     "crop",
     "downsample",
     "grayscale",
@@ -27,7 +28,11 @@ __all__ = [
     "pad",
     "png_size",
     "push_frames",
+    "random_crop",
+    "random_shift",
     "resize",
+    "resize_shorter_side",
+    "resize_with_pad",
     "to_float",
     "warp_pngs",
 ]
@@ -45,6 +50,7 @@ _Method: TypeAlias = Literal[
 _Pillow: TypeAlias = Literal[12, 13]
 _Lines: TypeAlias = Literal["vertical", "horizontal", "both", "none"]
 _Ints: TypeAlias = Sequence[SupportsIndex]
+_PerChannel: TypeAlias = SupportsFloat | Sequence[SupportsFloat] | _Array | None
 _Seed: TypeAlias = (
     int
     | Sequence[int]
@@ -83,7 +89,45 @@ def resize(
     pillow: _Pillow = 13,
     layout: _Layout | None = None,
     out: _Array | None = None,
-) -> NDArray[np.uint8]: ...
+) -> NDArray[Any]: ...
+def resize_shorter_side(
+    frames: _Array,
+    length: SupportsIndex,
+    *,
+    method: _Method = "pillow_bilinear",
+    pillow: _Pillow = 13,
+    layout: _Layout | None = None,
+    out: _Array | None = None,
+) -> NDArray[Any]: ...
+def resize_with_pad(
+    frames: _Array,
+    size: _Ints,
+    *,
+    method: _Method = "pillow_bilinear",
+    pillow: _Pillow = 13,
+    value: SupportsFloat = 0,
+    layout: _Layout | None = None,
+    out: _Array | None = None,
+) -> NDArray[Any]: ...
+def center_crop(
+    frames: _Array, size: SupportsIndex | _Ints, *, layout: _Layout | None = None
+) -> NDArray[Any]: ...
+def random_crop(
+    frames: _Array,
+    size: SupportsIndex | _Ints,
+    *,
+    rng: _Seed = None,
+    layout: _Layout | None = None,
+    out: _Array | None = None,
+) -> NDArray[Any]: ...
+def random_shift(
+    frames: _Array,
+    pad: SupportsIndex,
+    *,
+    rng: _Seed = None,
+    layout: _Layout | None = None,
+    out: _Array | None = None,
+) -> NDArray[Any]: ...
 def crop(
     frames: _Array,
     top: SupportsIndex,
@@ -103,10 +147,10 @@ def pad(
     bottom: SupportsIndex = 0,
     left: SupportsIndex = 0,
     right: SupportsIndex = 0,
-    value: SupportsIndex = 0,
+    value: SupportsFloat = 0,
     layout: _Layout | None = None,
     out: _Array | None = None,
-) -> NDArray[np.uint8]: ...
+) -> NDArray[Any]: ...
 def lookup(frames: _Array, table: _Array, *, out: _Array | None = None) -> NDArray[np.uint8]: ...
 def noise_lines(
     frames: _Array,
@@ -118,7 +162,14 @@ def noise_lines(
     layout: _Layout | None = None,
     out: _Array | None = None,
 ) -> NDArray[Any]: ...
-def to_float(frames: _Array, *, out: _Array | None = None) -> NDArray[np.float32]: ...
+def to_float(
+    frames: _Array,
+    *,
+    mean: _PerChannel = None,
+    std: _PerChannel = None,
+    layout: _Layout | None = None,
+    out: _Array | None = None,
+) -> NDArray[np.float32]: ...
 
 @final
 class FileLock:
@@ -149,6 +200,20 @@ class Pipeline:
     def resize(
         self, size: _Ints, *, method: _Method = "area", pillow: _Pillow = 13
     ) -> Pipeline: ...
+    def resize_shorter_side(
+        self, length: SupportsIndex, *, method: _Method = "pillow_bilinear", pillow: _Pillow = 13
+    ) -> Pipeline: ...
+    def resize_with_pad(
+        self,
+        size: _Ints,
+        *,
+        method: _Method = "pillow_bilinear",
+        pillow: _Pillow = 13,
+        value: SupportsFloat = 0,
+    ) -> Pipeline: ...
+    def center_crop(self, size: SupportsIndex | _Ints) -> Pipeline: ...
+    def random_crop(self, size: SupportsIndex | _Ints) -> Pipeline: ...
+    def random_shift(self, pad: SupportsIndex) -> Pipeline: ...
     def crop(
         self, top: SupportsIndex, left: SupportsIndex, height: SupportsIndex, width: SupportsIndex
     ) -> Pipeline: ...
@@ -160,15 +225,17 @@ class Pipeline:
         bottom: SupportsIndex = 0,
         left: SupportsIndex = 0,
         right: SupportsIndex = 0,
-        value: SupportsIndex = 0,
+        value: SupportsFloat = 0,
     ) -> Pipeline: ...
     def lookup(self, table: _Array) -> Pipeline: ...
     def noise_lines(
         self, kind: _Lines, *, width: SupportsIndex = 5, color: _Ints = ...
     ) -> Pipeline: ...
     def channels_first(self) -> Pipeline: ...
-    def to_float(self) -> Pipeline: ...
-    def output_shape(self, shape: _Ints, *, layout: _Layout | None = None) -> tuple[int, ...]: ...
+    def to_float(self, *, mean: _PerChannel = None, std: _PerChannel = None) -> Pipeline: ...
+    def output_shape(
+        self, shape: _Ints, *, layout: _Layout | None = None, dtype: DTypeLike | None = None
+    ) -> tuple[int, ...]: ...
     def __call__(
         self,
         frames: _Array,

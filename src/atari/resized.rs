@@ -63,12 +63,8 @@ impl Resized {
             let [from, to] =
                 [self.from, self.to].map(|[height, width]| [height, width, self.channels]);
             let steps = [Step::Resize { height: to[0], width: to[1], method: Method::Area }];
-            let settings = Settings {
-                backend: self.backend,
-                plans: &self.plans,
-                threads: 1,
-                line_starts: &[],
-            };
+            let settings =
+                Settings { backend: self.backend, plans: &self.plans, threads: 1, draws: &[] };
             Call::new(&steps, &[Array::packed(source, &from, Dtype::U8)], Some(Layout::Hwc))?
                 .run(ArrayMut::packed(&mut self.image, &to, Dtype::U8), settings)?;
         }

@@ -18,7 +18,7 @@ fn resized(image: &[u8], from: [usize; 2], to: [usize; 2], channels: usize) -> V
     let steps = [Step::Resize { height: to[0], width: to[1], method: Method::Area }];
     let mut out = vec![0; to[0] * to[1] * channels];
     let plans = &Plans::new();
-    let settings = Settings { backend: Backend::Portable, plans, threads: 1, line_starts: &[] };
+    let settings = Settings { backend: Backend::Portable, plans, threads: 1, draws: &[] };
     let target = ArrayMut::packed(&mut out, &[to[0], to[1], channels], Dtype::U8);
     Call::new(&steps, &inputs, Some(Layout::Hwc)).unwrap().run(target, settings).unwrap();
     out

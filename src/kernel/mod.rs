@@ -5,15 +5,18 @@ mod gather;
 mod gray;
 mod lookup;
 mod max;
+mod shift;
 mod split;
 
-pub(crate) use float::{over_255, to_float};
+pub use float::Normalization;
+pub(crate) use float::{Floats, over_255};
 pub(crate) use gather::gather;
 pub(crate) use gray::gray;
 pub use gray::{Formula, Order};
 pub use lookup::Table;
 pub(crate) use lookup::lookup;
 pub(crate) use max::max;
+pub(crate) use shift::Shift;
 pub(crate) use split::split;
 
 use crate::frame::{Rows, RowsMut};

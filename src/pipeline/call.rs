@@ -1,10 +1,10 @@
 //! One use of some steps on some arrays: checked first, then run.
 
+use super::draws::grouped_choices;
 use super::outcome::Outcome;
 use super::run::{Place, Progress, Run, Settings};
-use super::shape::check_dtype;
+use super::shape::{FrameShape, check_dtype};
 use super::step::Step;
-use super::{lines, lines_of};
 use crate::error::{Result, refuse, tuple};
 use crate::frame::{Array, ArrayMut, Dtype, Layout, Overlap};
 
@@ -66,34 +66,24 @@ impl<'a> Call<'a> {
             .fold(self.result.dtype.bytes(), |bytes, &len| bytes.saturating_mul(len))
     }
 
-    #[inline(always)]
-    pub fn has_noise_step(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Step::NoiseLines { .. }))
+    /// A frame before and after the steps; `None` if the array is not seen as frames.
+    pub fn frame_shapes(&self) -> Option<[FrameShape; 2]> {
+        self.result.frames
     }
 
-    /// For each noise line, how many places it can start at. Lines that are drawn together,
-    /// frame by frame, share a group.
     #[inline(always)]
-    pub fn line_choices(&self) -> Vec<Vec<usize>> {
-        if self.has_noise_step() { self.grouped_line_choices() } else { Vec::new() }
+    pub fn is_random(&self) -> bool {
+        self.steps.iter().any(Step::is_random)
     }
 
-    fn grouped_line_choices(&self) -> Vec<Vec<usize>> {
-        let mut groups: Vec<Vec<usize>> = Vec::new();
-        let mut previous = None;
-        for line in lines_of(self.steps) {
-            let input = self.result.frames.expect("lines are drawn on frames")[0];
-            let shape = input.through(self.steps).nth(line.step).expect("one for each step");
-            if previous.replace((line.step, line.input)) != Some((line.step, line.input)) {
-                groups.push(Vec::new());
-            }
-            groups.last_mut().expect("pushed above").push(lines::choices(
-                &shape,
-                line.vertical,
-                line.width,
-            ));
+    /// For each number that a frame needs drawn, how many there are to choose from. Those that
+    /// are drawn together, frame by frame, share a group.
+    #[inline(always)]
+    pub fn choices(&self) -> Vec<Vec<usize>> {
+        match self.result.frames {
+            Some([input, _]) if self.is_random() => grouped_choices(self.steps, input),
+            _ => Vec::new(),
         }
-        groups
     }
 
     /// Checks that `out` can take the result.

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::region::Region;
-use super::shape::FrameShape;
 use super::stage::{Context, Stage};
 use crate::frame::{Dtype, RowsMut};
 use crate::kernel::{Formula, over_255};
@@ -11,7 +10,7 @@ use crate::kernel::{Formula, over_255};
 pub struct Line {
     pub inner: Box<dyn Stage>,
     pub region: Region,
-    /// Its place among all the lines that the pipeline draws.
+    /// The place of its draw among all of the pipeline's.
     pub number: usize,
     pub vertical: bool,
     pub width: usize,
@@ -54,16 +53,10 @@ impl Brush {
     }
 }
 
-/// How many starts a line can be drawn from: the last column or row is never covered, unless
-/// the line is as wide as the frame.
-pub fn choices(shape: &FrameShape, vertical: bool, width: usize) -> usize {
-    (if vertical { shape.width } else { shape.height } - width).max(1)
-}
-
 impl Stage for Line {
     fn write(&mut self, context: &Context, rows: Range<usize>, mut out: RowsMut) {
         self.inner.write(context, rows.clone(), out.strip(0..rows.len()));
-        let start = (context.line_start)(self.number);
+        let start = context.drawn(self.number);
         let (line, pixel_bytes) = (start..start + self.width, self.brush.pixel_bytes);
         if self.vertical {
             let columns = self.region.columns_within(line);

@@ -72,7 +72,7 @@ impl Outcome {
             check_dtype(step, result.dtype)?;
             match step {
                 Step::Lookup(table) => result.shape.extend(table.channels()),
-                Step::ToFloat => result.dtype = Dtype::F32,
+                Step::ToFloat(_) => result.dtype = Dtype::F32,
                 _ => {}
             }
         }

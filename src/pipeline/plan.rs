@@ -24,6 +24,8 @@ pub struct Plan {
     frames_done: u64,
     /// The bytes of one row at each step, which a plan's tables and buffers grow with.
     weight: usize,
+    /// It has not been kept before.
+    is_new: bool,
 }
 
 impl Plan {
@@ -32,15 +34,20 @@ impl Plan {
     fn new(steps: &[Step], key: &PlanKey) -> Result<Box<Self>> {
         // One request stands for the many small ones, any of which would abort if it failed.
         check_room(Self::room(steps, key), "the tables and buffers for frames of this size")?;
-        let PlanKey { backend, input, ref geometries, by_plane, .. } = *key;
-        let shapes: Vec<_> = input.through(steps).collect();
-        let planner =
-            Planner { backend, steps, shapes: &shapes, inputs: &geometries[..2], by_plane };
+        let shapes: Vec<_> = key.input.through(steps).collect();
+        let planner = Planner::new(key, steps, &shapes);
         let stage = planner.stage(steps.len(), 0, Region::whole(&shapes[steps.len()]));
-        let sink = Sink::new(stage, key, steps.contains(&Step::ToFloat));
+        let sink = Sink::new(stage, key, planner.final_conversion());
         let weight =
             (0..shapes.len()).map(|done| shapes[done].width * planner.pixel_bytes(done)).sum();
-        Ok(Box::new(Self { steps: steps.to_vec(), key: *key, sink, frames_done: 0, weight }))
+        Ok(Box::new(Self {
+            steps: steps.to_vec(),
+            key: *key,
+            sink,
+            frames_done: 0,
+            weight,
+            is_new: true,
+        }))
     }
 
     /// More than the bytes that such a plan takes while it is made and run.
@@ -51,10 +58,14 @@ impl Plan {
         (inputs * sides).saturating_mul(ROOM_PER_VALUE).saturating_add(ROOM_FOR_STRIPS)
     }
 
+    /// Makes frame `index` of a batch, in which planes count as frames if they come one at a time.
     #[inline(always)]
-    pub fn run(&mut self, inputs: [Frame; 2], line_start: &dyn Fn(usize) -> usize, out: FrameMut) {
+    pub fn run(&mut self, inputs: [Frame; 2], index: usize, draws: &[Vec<u16>], out: FrameMut) {
         self.frames_done += 1;
-        self.sink.fill(&Context { inputs, serial: self.frames_done, line_start }, out);
+        let planes = self.key.input.channels;
+        let (frame, plane) =
+            if self.key.by_plane { (index / planes, Some(index % planes)) } else { (index, None) };
+        self.sink.fill(&Context { inputs, serial: self.frames_done, draws, frame, plane }, out);
     }
 }
 
@@ -73,23 +84,21 @@ impl Plans {
         Self(Mutex::new(Vec::new()))
     }
 
-    /// Lends `work` a fitting plan, made now if none is free.
+    /// A fitting plan, made now if none is free.
     ///
     /// It never waits for the lock: in a forked child, the thread that held it may be gone.
     #[inline(always)]
-    pub(super) fn lend(
-        &self,
-        steps: &[Step],
-        key: &PlanKey,
-        work: impl FnOnce(&mut Plan),
-    ) -> Result<()> {
+    pub(super) fn take(&self, steps: &[Step], key: &PlanKey) -> Result<Box<Plan>> {
         let kept = self.0.try_lock().ok().and_then(|mut plans| {
             let found = plans.iter().rposition(|plan| plan.steps == steps && plan.key == *key)?;
             Some(plans.remove(found))
         });
-        let is_new = kept.is_none();
-        let mut plan = kept.map_or_else(|| Plan::new(steps, key), Ok)?;
-        work(&mut plan);
+        kept.map_or_else(|| Plan::new(steps, key), Ok)
+    }
+
+    #[inline(always)]
+    pub(super) fn keep(&self, mut plan: Box<Plan>) {
+        let is_new = std::mem::take(&mut plan.is_new);
         if let Ok(mut plans) = self.0.try_lock() {
             plans.push(plan);
             let weight = |plans: &[Box<Plan>]| plans.iter().map(|plan| plan.weight).sum::<usize>();
@@ -99,6 +108,5 @@ impl Plans {
                 plans.remove(0);
             }
         }
-        Ok(())
     }
 }

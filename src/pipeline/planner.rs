@@ -3,44 +3,77 @@
 //! Each step is told which of its pixels are needed, and passes on which it needs in turn. Crop
 //! and downsample only change that region, so what they discard is not computed. (A resize takes
 //! its columns as one run, so steps before it also compute any that lie between its taps.)
-//! `to_float` and `channels_first` commute with whatever may follow them, and are left to the sink.
+//! `channels_first` is left to the sink, and so is `to_float` if it commutes with all that follows.
 
+use super::border::Border;
+use super::draws::{choices, draws_of};
 use super::lines::{Brush, Line};
+use super::plan_key::PlanKey;
 use super::region::{Columns, Region};
 use super::shape::FrameShape;
-use super::stage::{Fill, Input, Map, Pad, Resize, Source, Stage};
-use super::step::Step;
-use crate::frame::{Geometry, RowNumbers};
-use crate::kernel::{self, RowKernel};
+use super::stage::{Fill, Input, Map, Pad, Resize, Source, Stage, ToFloat};
+use super::step::{Effect, Step};
+use super::window::{Travel, Window};
+use crate::frame::{Dtype, Geometry, RowNumbers};
+use crate::kernel::{self, Floats, RowKernel};
 use crate::resize;
 use crate::simd::Backend;
 
 pub struct Planner<'a> {
-    pub backend: Backend,
-    pub steps: &'a [Step],
+    backend: Backend,
+    steps: &'a [Step],
     /// The frame's shape before each step, and after the last.
-    pub shapes: &'a [FrameShape],
-    pub inputs: &'a [Geometry],
+    shapes: &'a [FrameShape],
+    inputs: &'a [Geometry],
     /// Whether frames come one channel at a time.
-    pub by_plane: bool,
+    by_plane: bool,
+    /// The `to_float` that is left to the sink, so that the steps after it move bytes.
+    deferred: Option<&'a Step>,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    pub fn new(key: &'a PlanKey, steps: &'a [Step], shapes: &'a [FrameShape]) -> Self {
+        let commutes = |at: usize| {
+            let Step::ToFloat(normalization) = &steps[at] else { return false };
+            steps[at + 1..].iter().map(Step::effect).all(|effect| {
+                effect == Effect::Moves || effect == Effect::Paints && normalization.is_none()
+            })
+        };
+        let deferred = (0..steps.len()).find(|&at| commutes(at)).map(|at| &steps[at]);
+        let PlanKey { backend, by_plane, ref geometries, .. } = *key;
+        Self { backend, steps, shapes, inputs: &geometries[..2], by_plane, deferred }
+    }
+
+    /// What the sink is to do to the last stage's values.
+    pub fn final_conversion(&self) -> Option<Floats> {
+        let Some(Step::ToFloat(normalization)) = self.deferred else { return None };
+        Some(Floats::new(self.backend, normalization.as_ref()))
+    }
+
     /// The stage that makes `region` of the result of the first `done` steps. Before
     /// `max_pool`, `input` says of which frame.
     pub fn stage(&self, done: usize, input: usize, region: Region) -> Box<dyn Stage> {
         let Some(at) = done.checked_sub(1) else {
             return self.input(input, region);
         };
-        let before = &self.shapes[at];
+        let (before, after) = (&self.shapes[at], &self.shapes[done]);
         let row_bytes = region.columns.count * self.pixel_bytes(at);
         let source =
             |done, input| Source::new(self.stage(done, input, region.clone()), row_bytes, 0);
         match self.steps[at] {
-            Step::ChannelsFirst | Step::ToFloat => self.stage(at, input, region),
+            Step::ToFloat(ref normalization) if self.deferred.is_none() => Box::new(ToFloat {
+                source: source(at, input),
+                floats: Floats::new(self.backend, normalization.as_ref()),
+            }),
+            Step::ChannelsFirst | Step::ToFloat(_) => self.stage(at, input, region),
             Step::Crop { top, left, .. } => {
                 self.stage(at, input, region.before_slice([top, left], [1, 1]))
             }
+            Step::CenterCrop { .. } => {
+                self.stage(at, input, region.before_slice(before.center(after.size()), [1, 1]))
+            }
+            Step::RandomCrop { .. } => self.window(at, input, &region, 0),
+            Step::RandomShift { pad } => self.window(at, input, &region, pad),
             Step::Downsample { rows, columns } => {
                 self.stage(at, input, region.before_slice([0, 0], [rows, columns]))
             }
@@ -63,37 +96,45 @@ impl Planner<'_> {
                 sources: [source(at, 0), source(at, 1)],
                 kernel: kernel::max(self.backend),
             }),
-            Step::Resize { height, width, .. }
-                if (height, width) == (before.height, before.width) =>
-            {
-                self.stage(at, input, region)
+            Step::Resize { method, .. } | Step::ResizeShorterSide { method, .. } => {
+                self.resize(at, input, region, method, after.size())
             }
-            Step::Resize { method, .. } => self.resize(at, input, &region, method),
-            Step::Pad { top, left, value, .. } => self.pad(at, input, &region, [top, left], value),
+            Step::ResizeWithPad { method, value, .. } => {
+                let size = before.fitted_into(after.size());
+                let corner = [0, 1].map(|axis| (after.size()[axis] - size[axis]) / 2);
+                let inner = |needed| self.resize(at, input, needed, method, size);
+                self.pad(at, &region, [corner, size], value, inner)
+            }
+            Step::Pad { top, left, value, .. } => {
+                let inner = |needed| self.stage(at, input, needed);
+                self.pad(at, &region, [[top, left], before.size()], value, inner)
+            }
             Step::NoiseLines { width, color, .. } => {
                 let inner = self.stage(at, input, region.clone());
-                let lines = super::lines_of(self.steps).enumerate();
-                lines.filter(|(_, line)| (line.step, line.input) == (at, input)).fold(
-                    inner,
-                    |inner, (number, line)| {
-                        let brush = Brush::new(color, before.channels, self.shapes[0].dtype);
-                        Box::new(Line {
-                            inner,
-                            region: region.clone(),
-                            number,
-                            vertical: line.vertical,
-                            width,
-                            brush,
-                        })
-                    },
-                )
+                self.draws(at, input).fold(inner, |inner, (number, axis)| {
+                    let brush = Brush::new(color, before.channels, self.dtype(at));
+                    let (region, vertical) = (region.clone(), axis == 1);
+                    Box::new(Line { inner, region, number, vertical, width, brush })
+                })
             }
         }
     }
 
+    /// The dtype that flows between stages, after the first `done` steps.
+    fn dtype(&self, done: usize) -> Dtype {
+        self.shapes[if self.deferred.is_some() { 0 } else { done }].dtype
+    }
+
     /// The bytes of a pixel as it flows between stages, after the first `done` steps.
     pub fn pixel_bytes(&self, done: usize) -> usize {
-        self.shapes[0].dtype.bytes() * if self.by_plane { 1 } else { self.shapes[done].channels }
+        self.dtype(done).bytes() * if self.by_plane { 1 } else { self.shapes[done].channels }
+    }
+
+    /// For each draw of step `at`, its place among all of the pipeline's, and its axis.
+    fn draws(&self, at: usize, input: usize) -> impl Iterator<Item = (usize, usize)> {
+        let numbered = draws_of(self.steps).enumerate();
+        let ours = numbered.filter(move |(_, draw)| (draw.step, draw.input) == (at, input));
+        ours.map(|(number, draw)| (number, draw.axis))
     }
 
     fn input(&self, which: usize, Region { rows, columns }: Region) -> Box<dyn Stage> {
@@ -132,19 +173,41 @@ impl Planner<'_> {
         Box::new(Map { sources: [Source::Borrowed(Input { which, rows, span })], kernel })
     }
 
+    fn window(&self, at: usize, input: usize, region: &Region, pad: usize) -> Box<dyn Stage> {
+        let (before, pixel_bytes) = (&self.shapes[at], self.pixel_bytes(at));
+        let travel =
+            Travel { pad, choices: choices(&self.steps[at], before), frame: before.size() };
+        let (first_draw, _) = self.draws(at, input).next().expect("a window draws its place");
+        let Columns { first, step, count } = region.columns;
+        let run = first..first + (count - 1) * step + 1;
+        let run_bytes = run.len() * pixel_bytes;
+        let source = |needed| self.stage(at, input, needed);
+        let window =
+            Box::new(Window::new(travel, first_draw, (&region.rows, run), pixel_bytes, source));
+        if step == 1 {
+            return window;
+        }
+        let offsets = (0..run_bytes).step_by(step * pixel_bytes).collect();
+        let kernel = kernel::gather(self.backend, offsets, pixel_bytes, run_bytes);
+        Box::new(Map { sources: [Source::buffered(window, run_bytes, 0)], kernel })
+    }
+
     fn resize(
         &self,
         at: usize,
         input: usize,
-        region: &Region,
+        region: Region,
         method: resize::Method,
+        to: [usize; 2],
     ) -> Box<dyn Stage> {
-        let (before, after, channels) =
-            (&self.shapes[at], &self.shapes[at + 1], self.pixel_bytes(at));
+        let (before, channels) = (&self.shapes[at], self.pixel_bytes(at));
+        if to == before.size() {
+            return self.stage(at, input, region);
+        }
         let request = resize::Request {
             method,
-            from: [before.height, before.width],
-            to: [after.height, after.width],
+            from: before.size(),
+            to,
             rows: &region.rows.iter().collect::<Vec<_>>(),
             columns: &region.columns.iter().collect::<Vec<_>>(),
             channels,
@@ -165,17 +228,18 @@ impl Planner<'_> {
         Box::new(Map { sources: [Source::buffered(stage, min_bytes.output, 0)], kernel: trim })
     }
 
+    /// A border around what `inner` makes, which has this corner and this size.
     fn pad(
         &self,
         at: usize,
-        input: usize,
         region: &Region,
-        [top, left]: [usize; 2],
-        value: u8,
+        [[top, left], [height, width]]: [[usize; 2]; 2],
+        value: Border,
+        inner: impl FnOnce(Region) -> Box<dyn Stage>,
     ) -> Box<dyn Stage> {
-        let (before, pixel_bytes) = (&self.shapes[at], self.pixel_bytes(at));
-        let rows = region.rows_within(top..top + before.height);
-        let columns = region.columns_within(left..left + before.width);
+        let (value, pixel_bytes) = (value.as_dtype(self.dtype(at)), self.pixel_bytes(at));
+        let rows = region.rows_within(top..top + height);
+        let columns = region.columns_within(left..left + width);
         if rows.is_empty() || columns.is_empty() {
             return Box::new(Fill(value));
         }
@@ -191,12 +255,6 @@ impl Planner<'_> {
             },
         };
         let bytes = columns.start * pixel_bytes..columns.end * pixel_bytes;
-        Box::new(Pad {
-            inner: self.stage(at, input, needed),
-            value,
-            rows,
-            bytes,
-            row_bytes: count * pixel_bytes,
-        })
+        Box::new(Pad { inner: inner(needed), value, rows, bytes, row_bytes: count * pixel_bytes })
     }
 }

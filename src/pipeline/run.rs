@@ -22,8 +22,8 @@ pub struct Settings<'a> {
     pub backend: Backend,
     pub plans: &'a Plans,
     pub threads: usize,
-    /// For each of [`super::Call::line_choices`], the start of that line in each frame.
-    pub line_starts: &'a [Vec<u16>],
+    /// For each of [`super::Call::choices`], what was drawn for each frame.
+    pub draws: &'a [Vec<u16>],
 }
 
 /// The first frame that is still to do.
@@ -54,13 +54,7 @@ impl Run<'_> {
             return self.fill_elements(inputs, out, from);
         };
         let mut batch = Batch::new(inputs, input.layout, out, output.layout);
-        // Planes that stay planes need not be interleaved on the way.
-        let by_plane =
-            batch.geometries().iter().all(|frame| frame.has_planes() && !frame.has_packed_rows())
-                && self.steps.iter().all(Step::treats_channels_alike);
-        if by_plane {
-            batch.split_channels();
-        }
+        let by_plane = split_planes(self.steps, &mut batch);
         self.fill_batch(&mut batch, input, by_plane, from)
     }
 
@@ -99,11 +93,12 @@ impl Run<'_> {
         let share = SHARE_BYTES.div_ceil(bytes(0) + self.outcome.bytes_between + bytes(2));
         batch.skip(from.frame);
         let work = || {
-            settings.plans.lend(steps, key, |plan| {
-                batch.drain(share, pause, |frame, inputs, out| {
-                    plan.run(inputs, &|line| usize::from(settings.line_starts[line][frame]), out);
-                });
-            })
+            let mut plan = settings.plans.take(steps, key)?;
+            batch.drain(share, pause, |index, inputs, out| {
+                plan.run(inputs, index, settings.draws, out)
+            });
+            settings.plans.keep(plan);
+            Result::Ok(())
         };
         match self.thread_count(batch, key, share) {
             1 => work()?,
@@ -140,6 +135,18 @@ impl Run<'_> {
     }
 }
 
+/// Planes that stay planes need not be interleaved on the way. If so, this makes each a frame.
+#[inline(always)]
+pub fn split_planes(steps: &[Step], batch: &mut Batch) -> bool {
+    let by_plane =
+        batch.geometries().iter().all(|frame| frame.has_planes() && !frame.has_packed_rows())
+            && steps.iter().all(Step::treats_channels_apart);
+    if by_plane {
+        batch.split_channels();
+    }
+    by_plane
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -150,9 +157,9 @@ mod tests {
     fn run(call: &Call, inputs: &[Array], threads: usize, pause: bool) -> (Vec<u8>, usize) {
         let (shape, dtype) = (call.output_shape(), call.output_dtype());
         let mut bytes = vec![0; shape.iter().product::<usize>() * dtype.bytes()];
-        let line_starts = &[(0..call.frame_count()).map(|frame| frame as u16 % 61).collect()];
+        let draws = &[(0..call.frame_count()).map(|frame| frame as u16 % 61).collect()];
         let settings =
-            Settings { backend: Backend::Portable, plans: &Plans::new(), threads, line_starts };
+            Settings { backend: Backend::Portable, plans: &Plans::new(), threads, draws };
         let (mut place, mut pauses) = (Place::default(), 0);
         while let Progress::Paused(next) = call
             .resume(inputs, ArrayMut::packed(&mut bytes, shape, dtype), settings, place, &|| pause)
@@ -176,7 +183,7 @@ mod tests {
         let lines = [Step::NoiseLines { kind: Lines::Vertical, width: 3, color: [9; 3] }];
         for (call, inputs) in [
             (Call::new(&lines, &frames, Some(Layout::Hw)).unwrap(), &frames),
-            (Call::elementwise(&Step::ToFloat, &elements).unwrap(), &elements),
+            (Call::elementwise(&Step::ToFloat(None), &elements).unwrap(), &elements),
         ] {
             let (wanted, pauses) = run(&call, inputs, 1, false);
             assert_eq!(pauses, 0);

@@ -3,6 +3,7 @@
 use super::step::Step;
 use crate::error::{Result, refuse, tuple};
 use crate::frame::{Dtype, Geometry, Layout, MAX_CHANNELS, MAX_SIDE, Shape, filled};
+use crate::kernel::Normalization;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FrameShape {
@@ -65,6 +66,24 @@ impl FrameShape {
         })
     }
 
+    /// The height and the width.
+    pub fn size(&self) -> [usize; 2] {
+        [self.height, self.width]
+    }
+
+    /// The top and left of the middle part of `size`. As in torchvision, halves go to even.
+    pub fn center(&self, size: [usize; 2]) -> [usize; 2] {
+        [0, 1]
+            .map(|axis| ((self.size()[axis] - size[axis]) as f64 / 2.0).round_ties_even() as usize)
+    }
+
+    /// The size that fits into `[height, width]` without distortion. These are openpi's
+    /// divisions, which can leave even the tighter side one pixel short.
+    pub(crate) fn fitted_into(&self, [height, width]: [usize; 2]) -> [usize; 2] {
+        let ratio = f64::max(self.width as f64 / width as f64, self.height as f64 / height as f64);
+        self.size().map(|side| (side as f64 / ratio) as usize)
+    }
+
     pub(crate) fn pixel_bytes(&self) -> usize {
         self.channels * self.dtype.bytes()
     }
@@ -103,8 +122,18 @@ impl FrameShape {
         check_dtype(step, self.dtype)?;
         let mut next = self;
         match *step {
-            Step::MaxPool => {}
-            Step::ToFloat => next.dtype = Dtype::F32,
+            Step::MaxPool | Step::RandomShift { .. } => {}
+            Step::ToFloat(ref normalization) => {
+                if let Some(channels) = normalization.as_ref().and_then(Normalization::channels)
+                    && channels != self.channels
+                {
+                    refuse!(
+                        Value,
+                        "mean and std are for frames of {channels} channels; got {self}"
+                    );
+                }
+                next.dtype = Dtype::F32;
+            }
             Step::ChannelsFirst => next.layout = Layout::Chw,
             Step::Grayscale { keep_dim, .. } => {
                 if !matches!(self.channels, 3 | 4) {
@@ -122,6 +151,36 @@ impl FrameShape {
                 Some(channels) => (next.channels, next.layout) = (channels, Layout::Hwc),
             },
             Step::Resize { height, width, .. } => {
+                (next.height, next.width) = (height, width);
+                next.check_limits("size has")?;
+            }
+            Step::ResizeShorterSide { length, .. } => {
+                let shorter = self.height.min(self.width);
+                [next.height, next.width] =
+                    self.size().map(|side| length.saturating_mul(side) / shorter);
+                next.check_limits("resize_shorter_side with this length would give")?;
+            }
+            Step::ResizeWithPad { height, width, value, .. } => {
+                (next.height, next.width) = (height, width);
+                next.check_limits("size has")?;
+                value.check(self.dtype)?;
+                if self.fitted_into([height, width]).contains(&0) {
+                    refuse!(
+                        Value,
+                        "size is ({height}, {width}), in which frames of {self} would be less than a pixel thick"
+                    );
+                }
+            }
+            Step::CenterCrop { height, width } | Step::RandomCrop { height, width } => {
+                if height > self.height || width > self.width {
+                    refuse!(
+                        Value,
+                        "{} with size ({height}, {width}) reaches outside the frame, which is {} high and {} wide",
+                        step.name(),
+                        self.height,
+                        self.width
+                    );
+                }
                 (next.height, next.width) = (height, width);
                 next.check_limits("size has")?;
             }
@@ -146,7 +205,8 @@ impl FrameShape {
                 (next.height, next.width) =
                     (self.height.div_ceil(rows), self.width.div_ceil(columns));
             }
-            Step::Pad { top, bottom, left, right, .. } => {
+            Step::Pad { top, bottom, left, right, value } => {
+                value.check(self.dtype)?;
                 next.height = self.height.saturating_add(top).saturating_add(bottom);
                 next.width = self.width.saturating_add(left).saturating_add(right);
                 next.check_limits("pad with this top, bottom, left and right would give")?;
@@ -181,12 +241,19 @@ impl std::fmt::Display for FrameShape {
 
 #[inline(always)]
 pub fn check_dtype(step: &Step, dtype: Dtype) -> Result<()> {
-    if dtype == Dtype::F32 && !step.takes_floats() {
+    if step.takes(dtype) { Ok(()) } else { refuse_dtype(step, dtype) }
+}
+
+#[cold]
+fn refuse_dtype(step: &Step, dtype: Dtype) -> Result<()> {
+    let (name, given) = (step.name(), dtype.name());
+    if step.method().is_some() {
         refuse!(
             Type,
-            "{} needs uint8 frames, but they are float32; convert to float after it",
-            step.name()
+            "{name} blends pixels with this method, so it needs uint8 frames, but they are {given}; for depth use method=\"nearest\", and convert colours to float after it"
         );
     }
-    Ok(())
+    let wanted = if step.takes(Dtype::F32) { "uint8 or float32" } else { "uint8" };
+    let advice = if dtype == Dtype::F32 { "; convert to float after it" } else { "" };
+    refuse!(Type, "{name} needs {wanted} frames, but they are {given}{advice}");
 }

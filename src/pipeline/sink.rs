@@ -3,7 +3,7 @@
 use super::plan_key::PlanKey;
 use super::stage::{Context, Source, Stage, strip_rows};
 use crate::frame::{Dtype, FrameMut, Geometry, Rows, RowsMut, Scratch, strips};
-use crate::kernel::{self, RowKernel};
+use crate::kernel::{self, Floats, RowKernel};
 use crate::simd::Backend;
 
 /// Shorter rows are first packed into one, or `kernel::split` would spend its time on their ends.
@@ -19,7 +19,7 @@ pub struct Converter {
     backend: Backend,
     source: Source,
     placement: Placement,
-    to_float: bool,
+    floats: Option<Floats>,
     /// The bytes of one value in the source's rows.
     sample_bytes: usize,
     out: Geometry,
@@ -36,12 +36,12 @@ enum Placement {
 }
 
 impl Sink {
-    pub fn new(stage: Box<dyn Stage>, key: &PlanKey, to_float: bool) -> Self {
+    pub fn new(stage: Box<dyn Stage>, key: &PlanKey, floats: Option<Floats>) -> Self {
         let PlanKey { backend, geometries: [.., out], in_place, .. } = *key;
-        if out.has_packed_rows() && !to_float && !in_place {
+        if out.has_packed_rows() && floats.is_none() && !in_place {
             return Self::Direct(stage);
         }
-        let sample_bytes = if to_float { 1 } else { out.dtype.bytes() };
+        let sample_bytes = if floats.is_some() { 1 } else { out.dtype.bytes() };
         let pixel_bytes = out.channels.len * sample_bytes;
         let row_bytes = out.columns.len * pixel_bytes;
         let placement = if out.has_packed_rows() {
@@ -71,7 +71,7 @@ impl Sink {
             backend,
             source,
             placement,
-            to_float,
+            floats,
             sample_bytes,
             out,
             scratch,
@@ -98,10 +98,12 @@ impl Converter {
         for (strip, _) in strips(0..self.out.rows.len, strip_rows(row_bytes)) {
             let rows = self.source.rows(context, strip.clone());
             match &self.placement {
-                Placement::Packed if self.to_float => {
-                    kernel::to_float(backend, rows, out.packed_rows().strip(strip))
-                }
-                Placement::Packed => rows.copy_into(out.packed_rows().strip(strip)),
+                Placement::Packed => match &self.floats {
+                    Some(floats) => {
+                        floats.convert(context.plane, rows, out.packed_rows().strip(strip))
+                    }
+                    None => rows.copy_into(out.packed_rows().strip(strip)),
+                },
                 Placement::Split => match channels {
                     2 => kernel::split::<2>(backend, rows, out.planes(strip)),
                     3 => kernel::split::<3>(backend, rows, out.planes(strip)),
@@ -112,11 +114,11 @@ impl Converter {
                         let span = row_bytes - (channels - 1) * self.sample_bytes;
                         let (rows, mut plane) =
                             (rows.columns(channel * self.sample_bytes, span), out.plane(channel));
-                        if self.to_float {
+                        if let Some(floats) = &self.floats {
                             let picked = self.scratch.bytes(strip.len() * width);
                             pick([rows], RowsMut::packed(picked, width));
-                            kernel::to_float(
-                                backend,
+                            floats.convert(
+                                Some(channel),
                                 Rows::packed(picked, width),
                                 plane.strip(strip.clone()),
                             );
@@ -127,14 +129,11 @@ impl Converter {
                 }
                 Placement::Scattered => {
                     for (i, y) in strip.enumerate() {
-                        if self.to_float {
-                            let floats = self.scratch.bytes(4 * row_bytes);
-                            kernel::to_float(
-                                backend,
-                                rows.strip(i..i + 1),
-                                RowsMut::packed(floats, 4 * row_bytes),
-                            );
-                            out.scatter(y, floats);
+                        if let Some(floats) = &self.floats {
+                            let row = self.scratch.bytes(4 * row_bytes);
+                            let converted = RowsMut::packed(row, 4 * row_bytes);
+                            floats.convert(context.plane, rows.strip(i..i + 1), converted);
+                            out.scatter(y, row);
                         } else {
                             out.scatter(y, rows.row(i));
                         }

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::border::Filler;
 use crate::frame::{Frame, MAX_SIDE, RowNumbers, Rows, RowsMut, Scratch, strips};
-use crate::kernel::RowKernel;
+use crate::kernel::{Floats, RowKernel};
 use crate::resize::{Resampler, RowSource};
 
 /// Keeps a strip in the first-level cache between the stage that writes it and the next.
@@ -21,8 +22,18 @@ pub struct Context<'a> {
     pub inputs: [Frame<'a>; 2],
     /// Differs from one frame to the next, so that held rows are known to be stale.
     pub serial: u64,
-    /// Where line number `n` of the pipeline starts in this frame.
-    pub line_start: &'a dyn Fn(usize) -> usize,
+    /// For each draw of the pipeline, what it gave each frame of the batch, and which frame this is.
+    pub draws: &'a [Vec<u16>],
+    pub frame: usize,
+    /// The channel, if they come one at a time.
+    pub plane: Option<usize>,
+}
+
+impl Context<'_> {
+    /// What draw `number` gave this frame.
+    pub fn drawn(&self, number: usize) -> usize {
+        self.draws[number][self.frame].into()
+    }
 }
 
 pub trait Stage: Send {
@@ -146,6 +157,20 @@ impl<const N: usize> Stage for Map<N> {
     }
 }
 
+/// `to_float`, where a later step needs the floats.
+pub struct ToFloat {
+    pub source: Source,
+    pub floats: Floats,
+}
+
+impl Stage for ToFloat {
+    fn write(&mut self, context: &Context, rows: Range<usize>, mut out: RowsMut) {
+        for (strip, place) in strips(rows, self.source.strip_rows()) {
+            self.floats.convert(context.plane, self.source.rows(context, strip), out.strip(place));
+        }
+    }
+}
+
 pub struct Resize {
     pub source: Source,
     pub resampler: Box<dyn Resampler>,
@@ -172,7 +197,7 @@ impl Stage for Resize {
 /// A border of one value around another stage's rows.
 pub struct Pad {
     pub inner: Box<dyn Stage>,
-    pub value: u8,
+    pub value: Filler,
     /// Where the inner stage's rows, and the bytes of each, lie in ours.
     pub rows: Range<usize>,
     pub bytes: Range<usize>,
@@ -182,7 +207,7 @@ pub struct Pad {
 impl Stage for Pad {
     fn write(&mut self, context: &Context, rows: Range<usize>, mut out: RowsMut) {
         let [start, end] = [self.rows.start, self.rows.end].map(|y| y.clamp(rows.start, rows.end));
-        out.strip(0..start - rows.start).fill(self.value);
+        self.value.fill(out.strip(0..start - rows.start));
         if start < end {
             let inner = start - self.rows.start..end - self.rows.start;
             let mut out = out.strip(start - rows.start..end - rows.start);
@@ -192,20 +217,20 @@ impl Stage for Pad {
                 for (strip, place) in strips(inner, strip_rows(self.row_bytes)) {
                     let (mut out, Range { start, end }) = (out.strip(place), self.bytes.clone());
                     self.inner.write(context, strip, out.columns(start, end - start));
-                    out.columns(0, start).fill(self.value);
-                    out.columns(end, self.row_bytes - end).fill(self.value);
+                    self.value.fill(out.columns(0, start));
+                    self.value.fill(out.columns(end, self.row_bytes - end));
                 }
             }
         }
-        out.strip(end - rows.start..rows.len()).fill(self.value);
+        self.value.fill(out.strip(end - rows.start..rows.len()));
     }
 }
 
 /// Rows of one value: what is left of a padded frame after a crop that takes only its border.
-pub struct Fill(pub u8);
+pub struct Fill(pub Filler);
 
 impl Stage for Fill {
-    fn write(&mut self, _: &Context, _: Range<usize>, mut out: RowsMut) {
-        out.fill(self.0);
+    fn write(&mut self, _: &Context, _: Range<usize>, out: RowsMut) {
+        self.0.fill(out);
     }
 }

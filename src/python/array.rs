@@ -17,6 +17,7 @@ use std::sync::atomic::AtomicU8;
 use numpy::npyffi::{NPY_ARRAY_WRITEABLE, NPY_TYPES, PY_ARRAY_API};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
+use pyo3::intern;
 use pyo3::prelude::*;
 
 use crate::error::{Result, refuse};
@@ -53,12 +54,29 @@ fn from_dlpack<'py>(name: &str, object: &Bound<'py, PyAny>) -> PyResult<NdArray<
 #[inline(always)]
 pub fn output<'py>(object: &Bound<'py, PyAny>) -> PyResult<NdArray<'py>> {
     let shared = ndarray("out", object)?;
-    if is_writable(&shared) || shared.is(object) {
+    if shared.is(object) {
+        return Ok(shared);
+    }
+    tell_autograd(object)?;
+    if is_writable(&shared) {
         return Ok(shared);
     }
     // Older NumPy marks whatever comes through DLPack read-only; `asarray` asks the owner.
     let offered = object.py().import("numpy")?.call_method1("asarray", (object,))?.cast_into()?;
     Ok(if data(&offered) == data(&shared) { offered } else { shared })
+}
+
+/// If `object` is PyTorch's, a backward pass that needs its old values is to raise, as after `copy_`.
+#[cold]
+fn tell_autograd(object: &Bound<PyAny>) -> PyResult<()> {
+    let py = object.py();
+    let modules = py.import(intern!(py, "sys"))?.getattr(intern!(py, "modules"))?;
+    let torch = modules.call_method1(intern!(py, "get"), (intern!(py, "torch"),))?;
+    if !torch.is_none() && object.is_instance(&torch.getattr(intern!(py, "Tensor"))?)? {
+        let graph = torch.getattr(intern!(py, "autograd"))?.getattr(intern!(py, "graph"))?;
+        graph.call_method1(intern!(py, "increment_version"), (object,))?;
+    }
+    Ok(())
 }
 
 #[inline(always)]
@@ -98,22 +116,39 @@ pub fn described(descriptor: &Bound<PyArrayDescr>) -> Option<Dtype> {
     (dtype == Dtype::U8 || descriptor.is_native_byteorder() == Some(true)).then_some(dtype)
 }
 
-/// A stand-in with the shape and dtype of `array`, which must be uint8, or float32 if `floats`
-/// allows. It borrows nothing, so Python may run while it is held.
+/// A stand-in with the shape and dtype of `array`. It borrows nothing, so Python may run while it
+/// is held. If no frames can have that dtype, the error lists those that are `wanted`.
 #[inline(always)]
-pub fn outline(name: &str, array: &NdArray, floats: bool) -> PyResult<Array<'static>> {
-    Ok(Array::blank(array.shape(), input_dtype(name, array, floats)?))
+pub fn outline(
+    name: &str,
+    array: &NdArray,
+    wanted: impl Fn(Dtype) -> bool,
+) -> PyResult<Array<'static>> {
+    let dtype = dtype_of(array).ok_or_else(|| wrong_dtype(name, &array.dtype(), &wanted))?;
+    Ok(Array::blank(array.shape(), dtype))
 }
 
-#[inline(always)]
-fn input_dtype(name: &str, array: &NdArray, floats: bool) -> PyResult<Dtype> {
-    let Some(dtype) =
-        dtype_of(array).filter(|&dtype| floats && dtype == Dtype::F32 || dtype == Dtype::U8)
-    else {
-        let wanted = if floats { "uint8 or float32" } else { "uint8" };
-        refuse!(Type, "{name} has dtype {}; it must be {wanted}", array.dtype());
+#[cold]
+pub fn wrong_dtype(
+    name: &str,
+    given: &Bound<PyArrayDescr>,
+    wanted: &dyn Fn(Dtype) -> bool,
+) -> PyErr {
+    let names: Vec<_> = Dtype::ALL.into_iter().filter(|&d| wanted(d)).map(Dtype::name).collect();
+    let wanted = match names.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
+        _ => names.concat(),
     };
-    Ok(dtype)
+    PyTypeError::new_err(format!("{name} has dtype {given}; it must be {wanted}"))
+}
+
+/// Refuses an array that is not uint8.
+#[inline(always)]
+pub fn check_bytes(name: &str, array: &NdArray) -> PyResult<()> {
+    match dtype_of(array) {
+        Some(Dtype::U8) => Ok(()),
+        _ => Err(wrong_dtype(name, &array.dtype(), &|dtype| dtype == Dtype::U8)),
+    }
 }
 
 /// Refuses an `out` that is read-only, or not of `dtype`.
@@ -147,7 +182,7 @@ pub fn lend_views<const N: usize, T: Send>(
     }
     let mut dtypes = [dtype; N];
     for (dtype, input) in dtypes.iter_mut().zip(inputs) {
-        *dtype = input_dtype("frames", input, true)?;
+        *dtype = dtype_of(input).ok_or_else(|| wrong_dtype("frames", &input.dtype(), &|_| true))?;
     }
     check_writable(out, dtype)?;
     let views = std::array::from_fn(|i| view(inputs[i], dtypes[i]));
@@ -305,7 +340,7 @@ pub fn contiguous<'py>(name: &str, array: &NdArray<'py>) -> PyResult<NdArray<'py
     if is_plain_bytes(array) {
         return Ok(array.clone());
     }
-    input_dtype(name, array, false)?;
+    check_bytes(name, array)?;
     Ok(array.py().import("numpy")?.call_method1("ascontiguousarray", (array,))?.cast_into()?)
 }
 

@@ -11,8 +11,8 @@ use pyo3::types::PyBytes;
 
 use super::active_backend;
 use super::array::{self, NdArray, Plain, plain};
+use super::ops::draws::draw_for;
 use super::ops::pipeline::Pipeline;
-use super::ops::run::draw_lines;
 use super::time_slices::in_time_slices;
 use crate::datasets::blur_sample::BlurSample;
 use crate::datasets::inflate::Entry;
@@ -58,11 +58,11 @@ pub fn warp_pngs<'py>(
         refuse!(Value, "previous must be as long as paths");
     }
     let mut warp = ScreenWarp::new(&pipeline.steps, size);
-    let (shape, dtype, lines) = warp.with_model(|model| {
-        let lines: PyResult<Vec<_>> = paths.iter().map(|_| draw_lines(py, model, None)).collect();
-        ([&[paths.len()], model.output_shape()].concat(), model.output_dtype(), lines)
+    let (shape, dtype, draws) = warp.with_model(|model| {
+        let draws: PyResult<Vec<_>> = paths.iter().map(|_| draw_for(py, model, None)).collect();
+        ([&[paths.len()], model.output_shape()].concat(), model.output_dtype(), draws)
     })?;
-    let (batch, lines) = (array::zeros(py, &shape, dtype)?, lines?);
+    let (batch, draws) = (array::zeros(py, &shape, dtype)?, draws?);
     let (backend, plans) = (active_backend(), &pipeline.plans);
     in_time_slices(py, paths.len(), |slice| {
         let batch = Plain { name: "the batch", array: &batch, dtype };
@@ -70,7 +70,7 @@ pub fn warp_pngs<'py>(
             let frame_bytes = batch.len() / paths.len();
             slice.try_for_each(|index| {
                 let previous = previous.as_ref().map(|all| all[index].as_path());
-                let settings = Settings { backend, plans, threads: 1, line_starts: &lines[index] };
+                let settings = Settings { backend, plans, threads: 1, draws: &draws[index] };
                 let out = &mut batch[index * frame_bytes..][..frame_bytes];
                 warp.run(&paths[index], previous, out, settings)
             })

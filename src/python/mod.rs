@@ -59,7 +59,8 @@ mod _native {
     use super::mailbox::Mailbox;
     #[pymodule_export]
     use super::ops::functions::{
-        crop, downsample, grayscale, lookup, max_pool, noise_lines, pad, resize, to_float,
+        center_crop, crop, downsample, grayscale, lookup, max_pool, noise_lines, pad, random_crop,
+        random_shift, resize, resize_shorter_side, resize_with_pad, to_float,
     };
     #[pymodule_export]
     use super::store::{PlaneArray, PlanePool, load_planes};

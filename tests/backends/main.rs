@@ -8,7 +8,8 @@ use std::io::Write;
 use std::ops::DerefMut;
 
 use framewarp::{
-    Array, ArrayMut, Backend, Call, Dtype, Formula, Layout, Method, Order, Plans, Settings, Step,
+    Array, ArrayMut, Backend, Call, Dtype, Formula, Layout, Method, Normalization, Order, Plans,
+    Settings, Step,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -29,7 +30,7 @@ fn apply(step: &Step, frame: &[u8], shape: [usize; 3], backend: Backend, plans: 
     let call = Call::new(std::slice::from_ref(step), &inputs, Some(Layout::Hwc)).unwrap();
     let (shape, dtype) = (call.output_shape(), call.output_dtype());
     let mut result = vec![0; shape.iter().product::<usize>() * dtype.bytes()];
-    let settings = Settings { backend, plans, threads: 1, line_starts: &[] };
+    let settings = Settings { backend, plans, threads: 1, draws: &[] };
     call.run(ArrayMut::packed(&mut result, shape, dtype), settings).unwrap();
     result
 }
@@ -97,7 +98,23 @@ fn to_float_divides_by_255() {
     let wanted: Vec<_> =
         bytes.iter().flat_map(|&byte| (f32::from(byte) / 255.0).to_ne_bytes()).collect();
     for backend in Backend::available() {
-        assert_eq!(apply(&Step::ToFloat, &bytes, [1, 256, 1], backend, &Plans::new()), wanted);
+        assert_eq!(
+            apply(&Step::ToFloat(None), &bytes, [1, 256, 1], backend, &Plans::new()),
+            wanted
+        );
+    }
+}
+
+#[test]
+fn each_channel_is_normalized_in_float32() {
+    let pairs = [[0.485, 0.229], [0.456, 0.224], [-3.0, -0.225]];
+    let bytes: Vec<u8> = (0..=255).flat_map(|byte| [byte; 3]).collect();
+    let float = |(&byte, [mean, std]): (&u8, &[f32; 2])| (f32::from(byte) / 255.0 - mean) / std;
+    let wanted: Vec<_> =
+        bytes.iter().zip(pairs.iter().cycle()).map(float).flat_map(f32::to_ne_bytes).collect();
+    let step = Step::ToFloat(Some(Normalization::new(pairs)));
+    for backend in Backend::available() {
+        assert_eq!(apply(&step, &bytes, [1, 256, 3], backend, &Plans::new()), wanted);
     }
 }
 

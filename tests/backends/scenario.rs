@@ -5,8 +5,8 @@ use std::ops::DerefMut;
 
 use arbitrary::{Result, Unstructured};
 use framewarp::{
-    Array, ArrayMut, Axis, Backend, Call, Dtype, Filter, Formula, FrameShape, Layout, Lines,
-    Method, Order, Pillow, Plans, Settings, Step, Table, check_next,
+    Array, ArrayMut, Axis, Backend, Border, Call, Dtype, Filter, Formula, FrameRunner, FrameShape,
+    Layout, Lines, Method, Normalization, Order, Pillow, Plans, Settings, Step, Table, check_next,
 };
 
 /// Keeps a case quick enough for an emulator.
@@ -43,7 +43,7 @@ impl Scenario {
             _ => (side(u)?, side(u)?),
         };
         let height = height.min(2 * MOST_VALUES / (width * channels));
-        let dtype = if u.ratio(1, 16)? { Dtype::F32 } else { Dtype::U8 };
+        let dtype = if u.ratio(1, 6)? { *u.choose(&Dtype::ALL)? } else { Dtype::U8 };
         let (mut shapes, mut steps) =
             (vec![FrameShape { height, width, channels, layout, dtype }], vec![]);
         for _ in 0..u.int_in_range(1..=7)? {
@@ -85,41 +85,60 @@ impl Scenario {
             .map(|(memory, at)| Array::strided(memory, at.first, &at.axes, first.dtype))
             .collect();
         let call = Call::new(&self.steps, &views, Some(first.layout)).unwrap();
-        let draw = |(line, choices): (usize, usize)| {
+        let draw = |(number, choices): (usize, usize)| {
             (0..self.frames)
-                .map(|frame| (self.pattern.hash(line, frame) % choices) as u16)
+                .map(|frame| (self.pattern.hash(number, frame) % choices) as u16)
                 .collect()
         };
-        let line_starts: Vec<Vec<u16>> =
-            call.line_choices().concat().into_iter().enumerate().map(draw).collect();
+        let draws: Vec<Vec<u16>> =
+            call.choices().concat().into_iter().enumerate().map(draw).collect();
 
         let packed = memories
             .iter()
             .zip(&self.inputs)
             .map(|(memory, at)| at.offsets().map(|i| memory[i]).collect());
+        let packed: Vec<Vec<u8>> = packed.collect();
+        let result = self.step_by_step(packed.clone(), &draws);
         let mut wanted = vec![UNTOUCHED; self.out.bytes];
-        self.out
-            .offsets()
-            .zip(self.step_by_step(packed.collect(), &line_starts))
-            .for_each(|(i, byte)| wanted[i] = byte);
+        self.out.offsets().zip(&result).for_each(|(i, &byte)| wanted[i] = byte);
 
         for &backend in backends {
             let mut memory = allocate(self.out.bytes);
             memory.fill(UNTOUCHED);
             let out =
                 ArrayMut::strided(&mut memory, self.out.first, &self.out.axes, last.dtype).unwrap();
-            let settings = Settings {
-                backend,
-                plans: &Plans::new(),
-                threads: self.threads,
-                line_starts: &line_starts,
-            };
+            let settings =
+                Settings { backend, plans: &Plans::new(), threads: self.threads, draws: &draws };
             call.run(out, settings).unwrap();
             assert!(**memory == *wanted, "{} is wrong on {self:#?}", backend.name());
         }
+        if let [frames] = &packed[..] {
+            let ours = self.frame_by_frame(frames, result.len(), backends[0], &draws);
+            assert!(ours == result, "frame by frame is wrong on {self:#?}");
+        }
     }
 
-    fn step_by_step(&self, mut arrays: Vec<Vec<u8>>, mut line_starts: &[Vec<u16>]) -> Vec<u8> {
+    /// From the last frame to the first, so that each must find its own draws.
+    fn frame_by_frame(
+        &self,
+        frames: &[u8],
+        len: usize,
+        backend: Backend,
+        draws: &[Vec<u16>],
+    ) -> Vec<u8> {
+        let settings = Settings { backend, plans: &Plans::new(), threads: 1, draws };
+        let ends = [self.shapes[0], self.shapes[self.steps.len()]];
+        let (mut runner, mut result) =
+            (FrameRunner::new(&self.steps, ends, settings), vec![0; len]);
+        let pairs =
+            frames.chunks(frames.len() / self.frames).zip(result.chunks_mut(len / self.frames));
+        for (index, (frame, out)) in pairs.enumerate().rev() {
+            runner.run(index, frame, out).unwrap();
+        }
+        result
+    }
+
+    fn step_by_step(&self, mut arrays: Vec<Vec<u8>>, mut draws: &[Vec<u16>]) -> Vec<u8> {
         for (step, frame) in self.steps.iter().zip(&self.shapes) {
             let (shape, together) =
                 (frame.with_batch(&[self.frames]), 1 + usize::from(*step == Step::MaxPool));
@@ -140,11 +159,11 @@ impl Scenario {
                         backend: Backend::Portable,
                         plans: &Plans::new(),
                         threads: 1,
-                        line_starts,
+                        draws,
                     },
                 )
                 .unwrap();
-                line_starts = &line_starts[call.line_choices().concat().len()..];
+                draws = &draws[call.choices().concat().len()..];
                 result
             };
             arrays = arrays.chunks(together).map(apply).collect();
@@ -162,9 +181,30 @@ fn divisor(u: &mut Unstructured, side: usize) -> Result<usize> {
     u.choose(&(1..=side).filter(|&n| side.is_multiple_of(n)).collect::<Vec<_>>()).copied()
 }
 
+fn draw_method(u: &mut Unstructured, frame: &FrameShape) -> Result<Method> {
+    if frame.dtype != Dtype::U8 {
+        return Ok(Method::Nearest);
+    }
+    Ok(*u.choose(&[
+        Method::Area,
+        Method::Area,
+        Method::Linear,
+        Method::Nearest,
+        Method::Pillow(Filter::Bilinear, Pillow::V12),
+        Method::Pillow(Filter::Bicubic, Pillow::V13),
+        Method::Pillow(Filter::Lanczos, Pillow::V13),
+    ])?)
+}
+
+/// Integers take only some of these.
+fn draw_border(u: &mut Unstructured) -> Result<Border> {
+    let byte = f64::from(u.arbitrary::<u8>()?);
+    Ok(Border::new(*u.choose(&[byte, byte, byte, 101.0 * byte, -byte, byte / 7.0])?))
+}
+
 fn draw_step(u: &mut Unstructured, frame: &FrameShape) -> Result<Step> {
     let &FrameShape { height, width, .. } = frame;
-    Ok(match u.int_in_range(0..=13)? {
+    Ok(match u.int_in_range(0..=20)? {
         0..=4 => {
             let [height, width] = match u.int_in_range(0..=6)? {
                 0 => [84, 84],
@@ -177,19 +217,7 @@ fn draw_step(u: &mut Unstructured, frame: &FrameShape) -> Result<Step> {
                     (width * u.int_in_range(1..=4)?).div_ceil(u.int_in_range(2..=6)?),
                 ],
             };
-            Step::Resize {
-                height,
-                width,
-                method: *u.choose(&[
-                    Method::Area,
-                    Method::Area,
-                    Method::Linear,
-                    Method::Nearest,
-                    Method::Pillow(Filter::Bilinear, Pillow::V12),
-                    Method::Pillow(Filter::Bicubic, Pillow::V13),
-                    Method::Pillow(Filter::Lanczos, Pillow::V13),
-                ])?,
-            }
+            Step::Resize { height, width, method: draw_method(u, frame)? }
         }
         5 | 6 => Step::Grayscale {
             formula: *u.choose(&[
@@ -215,7 +243,7 @@ fn draw_step(u: &mut Unstructured, frame: &FrameShape) -> Result<Step> {
         10 => {
             let [top, bottom, left, right] =
                 u.arbitrary::<[u8; 4]>()?.map(|amount| usize::from(amount % 3 * (amount / 8)));
-            Step::Pad { top, bottom, left, right, value: u.arbitrary()? }
+            Step::Pad { top, bottom, left, right, value: draw_border(u)? }
         }
         11 => {
             let (channels, factor) = (
@@ -231,7 +259,31 @@ fn draw_step(u: &mut Unstructured, frame: &FrameShape) -> Result<Step> {
             width: u.int_in_range(1..=9)?,
             color: u.arbitrary()?,
         },
-        _ => u.choose(&[Step::ChannelsFirst, Step::ToFloat])?.clone(),
+        13 => Step::ResizeShorterSide { length: side(u)?, method: draw_method(u, frame)? },
+        14 => Step::ResizeWithPad {
+            height: side(u)?,
+            width: side(u)?,
+            method: draw_method(u, frame)?,
+            value: draw_border(u)?,
+        },
+        15 => Step::CenterCrop {
+            height: u.int_in_range(1..=height)?,
+            width: u.int_in_range(1..=width)?,
+        },
+        16 => Step::RandomCrop {
+            height: u.int_in_range(1..=height)?,
+            width: u.int_in_range(1..=width)?,
+        },
+        17 => Step::RandomShift { pad: *u.choose(&[4, 1, 0, 12, 40, 300])? },
+        18 => {
+            let (channels, seed) =
+                (*u.choose(&[frame.channels, 1])?, f32::from(u.arbitrary::<u8>()?));
+            let pair = |channel: usize| {
+                [seed / 300.0 + channel as f32 / 9.0, 0.23 + channel as f32 / 70.0]
+            };
+            Step::ToFloat(Some(Normalization::new((0..channels).map(pair))))
+        }
+        _ => u.choose(&[Step::ChannelsFirst, Step::ToFloat(None)])?.clone(),
     })
 }
 

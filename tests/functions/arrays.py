@@ -95,10 +95,11 @@ def arrangements(draw, ndim):
 
 
 @st.composite
-def views(draw, shape):
+def views(draw, shape, dtype=np.uint8):
     """A read-only image that may be flipped, stepped, transposed or broadcast."""
     stored = list(shape)
     if draw(st.integers(0, 7)) == 7:
         stored[draw(st.integers(0, len(shape) - 1))] = 1
-    image = draw(images(tuple(stored)))
+    stored[-1] *= np.dtype(dtype).itemsize
+    image = np.ascontiguousarray(draw(images(tuple(stored)))).view(dtype)
     return np.broadcast_to(draw(arrangements(len(shape))).holding(image), shape)

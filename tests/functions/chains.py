@@ -9,12 +9,14 @@ import framewarp as fw
 from tests.functions.arrays import noise, seeds, views
 from tests.support import oracles
 
-FUNCTIONS = (
-    *("resize", "grayscale", "crop", "downsample", "pad"),
-    *("lookup", "noise_lines", "max_pool", "to_float"),
+RANDOM = ("random_crop", "random_shift", "noise_lines")
+MOVES = (
+    *("resize", "resize_shorter_side", "resize_with_pad", "crop", "center_crop", "downsample"),
+    *("pad", "random_crop", "random_shift"),
 )
+FUNCTIONS = (*MOVES, "grayscale", "lookup", "noise_lines", "max_pool", "to_float")
 STEPS = (*FUNCTIONS, "channels_first")
-_ON_FLOATS = ("crop", "downsample", "noise_lines", "channels_first")
+_ON_FLOATS = (*MOVES, "noise_lines", "channels_first")
 _bytes = st.integers(0, 255)
 _heights = st.integers(1, 24)
 # Around one, two and four vectors of every back end.
@@ -60,8 +62,9 @@ class Call:
                 layout = "CHW" if layout == "CHW" else "HWC"
                 arrays = [np.moveaxis(a, -1, -3) if layout == "CHW" else a for a in arrays]
             else:
-                extra = {} if name in ("lookup", "to_float") else {"layout": layout}
-                extra |= {"rng": rng} if name == "noise_lines" else {}
+                is_elementwise = name in ("lookup", "to_float") and not arguments.get("mean")
+                extra = {} if is_elementwise else {"layout": layout}
+                extra |= {"rng": rng} if name in RANDOM else {}
                 arrays = [getattr(fw, name)(a, **arguments, **extra, **options) for a in arrays]
                 if name == "grayscale" and not arguments["keep_dim"]:
                     layout = "HW"
@@ -87,16 +90,45 @@ def _new_length(length, anything):
     return st.integers(1, length) | st.sampled_from(whole_factors) | anything
 
 
-def _draw_step(draw, name, shape):
+def _draw_method(draw, dtype):
+    blending = ["area", "area", "linear", *oracles.PILLOW_FILTERS] if dtype == np.uint8 else []
+    method = draw(st.sampled_from([*blending, "nearest"]))
+    return {"method": method, "pillow": draw(st.sampled_from([13, 12]))}
+
+
+def _values(dtype):
+    if np.issubdtype(dtype, np.integer):
+        return st.integers(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return st.floats(-65504, 65504) | st.sampled_from([np.nan, np.inf, -np.inf])
+
+
+def _draw_step(draw, name, shape, dtype):
     """A step's arguments, and the (height, width, channels) that it leaves."""
     height, width, channels = shape
     if name == "resize":
         size = draw(_new_length(height, _heights)), draw(_new_length(width, _widths))
-        method = draw(
-            st.sampled_from(["area", "area", "linear", "nearest", *oracles.PILLOW_FILTERS])
+        return {"size": size, **_draw_method(draw, dtype)}, (*size, channels)
+    if name == "resize_shorter_side":
+        longest = max(1, 200 * min(height, width) // max(height, width))
+        length = draw(st.integers(1, min(longest, 30)))
+        size = oracles.shorter_side_size(shape, length)
+        return {"length": length, **_draw_method(draw, dtype)}, (*size, channels)
+    if name == "resize_with_pad":
+        # No side may shrink to nothing.
+        size = height // width + 1 + draw(_heights), width // height + 1 + draw(_widths)
+        arguments = {"size": size, "value": draw(_values(dtype)), **_draw_method(draw, dtype)}
+        return arguments, (*size, channels)
+    if name in ("center_crop", "random_crop"):
+        size = tuple(side - draw(st.integers(0, side - 1)) for side in (height, width))
+        return {"size": size}, (*size, channels)
+    if name == "random_shift":
+        return {"pad": draw(st.integers(0, 5) | st.sampled_from([9, 20, 90]))}, shape
+    if name == "to_float" and draw(st.booleans()):
+        mean, std = (
+            draw(number | st.lists(number, min_size=channels, max_size=channels))
+            for number in (st.floats(-2, 2), st.floats(0.01, 3))
         )
-        pillow = draw(st.sampled_from([13, 12]))
-        return {"size": size, "method": method, "pillow": pillow}, (*size, channels)
+        return {"mean": mean, "std": std}, shape
     if name == "grayscale":
         return {
             "formula": draw(st.sampled_from(["opencv", "gymnasium", "float32", "dreamer"])),
@@ -116,7 +148,7 @@ def _draw_step(draw, name, shape):
         sides = {side: draw(st.integers(0, 6)) for side in ("top", "bottom", "left", "right")}
         height += sides["top"] + sides["bottom"]
         width += sides["left"] + sides["right"]
-        return {**sides, "value": draw(_bytes)}, (height, width, channels)
+        return {**sides, "value": draw(_values(dtype))}, (height, width, channels)
     if name == "lookup":
         colours = draw(st.sampled_from([(), (3,), (1,), (2,), (4,), (7,)])) if channels == 1 else ()
         table = noise((256, *colours), draw(seeds))
@@ -130,7 +162,7 @@ def _draw_step(draw, name, shape):
 
 
 @st.composite
-def calls(draw, names=STEPS, min_steps=1, max_steps=6, batches=None):
+def calls(draw, names=STEPS, min_steps=1, max_steps=6, batches=None, dtype=np.uint8):
     """A chain of the steps `names`, and input for it in any layout and arrangement."""
     channels = draw(
         st.sampled_from(
@@ -146,11 +178,15 @@ def calls(draw, names=STEPS, min_steps=1, max_steps=6, batches=None):
     for _ in range(draw(st.integers(min_steps, max_steps))):
         earlier = [name for name, _ in steps]
         name = draw(st.sampled_from([n for n in names if _accepts(n, shape[2], earlier)]))
-        arguments, shape = _draw_step(draw, name, shape)
+        arguments, shape = _draw_step(
+            draw, name, shape, np.float32 if "to_float" in earlier else dtype
+        )
         steps.append((name, arguments))
 
     count = 1 + any(name == "max_pool" for name, _ in steps)
-    inputs = [draw(views((*batch, *(lengths[axis] for axis in layout)))) for _ in range(count)]
+    inputs = [
+        draw(views((*batch, *(lengths[axis] for axis in layout)), dtype)) for _ in range(count)
+    ]
     return Call(steps, inputs, layout, draw(seeds))
 
 

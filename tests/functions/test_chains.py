@@ -39,8 +39,9 @@ def test_one_step(name, data):
         ["lookup", "grayscale", "pad", "crop", "downsample"],
         ["noise_lines", "max_pool", "crop", "downsample", "resize"],
         ["channels_first", "to_float", "noise_lines", "pad", "crop"],
+        ["random_shift", "random_crop", "resize", "downsample", "pad", "max_pool", "noise_lines"],
     ],
-    ids=["any", "bytes", "geometry", "palettes", "pixels", "lines", "output"],
+    ids=["any", "bytes", "geometry", "palettes", "pixels", "lines", "output", "windows"],
 )
 @given(data=st.data())
 @settings(max_examples=settings().max_examples * 2 // 3)
@@ -62,6 +63,7 @@ def test_every_order_of_three_steps():
         ("lookup", {"table": noise(256)}),
         ("noise_lines", {"kind": "both", "width": 2}),
         ("channels_first", {}),
+        ("random_shift", {"pad": 3}),
     ]
     frames = list(noise((2, 35, 70, 3)))
     for order in np.ndindex((len(choices),) * 3):
@@ -79,6 +81,21 @@ def test_a_kept_plan_serves_other_strides_batches_and_values(two, data):
         for call, pipeline in zip(two, pipelines, strict=True):
             assert_same(pipeline(*call.inputs, layout=call.layout, rng=call.rng()), call.expected())
             call.inputs = [np.stack([~array, array]) for array in call.inputs]
+
+
+@pytest.mark.parametrize("layout", ["HWC", "CHW"])
+@pytest.mark.parametrize("method", ["area", "linear", "nearest", *oracles.PILLOW_FILTERS])
+def test_windows_in_frames_of_many_strips(method, layout):
+    """A window asks the steps before it for other rows in each frame, and skips some."""
+    frames = noise((6, 300, 200, 3) if layout == "HWC" else (6, 3, 300, 200))
+    resize = ("resize", {"size": (170, 150), "method": method})
+    for steps in (
+        [resize, ("random_crop", {"size": (90, 140)})],
+        [resize, ("random_shift", {"pad": 30}), ("downsample", {"step": (7, 2)})],
+        [("random_crop", {"size": (280, 190)}), resize, ("random_shift", {"pad": 4})],
+    ):
+        call = Call(steps, [frames], layout, seed=0)
+        assert_same(call.fused(threads=2), call.expected())
 
 
 def test_one_pipeline_serves_many_shapes_and_layouts():

@@ -12,6 +12,7 @@ from tests.functions.arrays import noise
 
 RGB, GRAY, TABLE = noise((20, 30, 3)), noise((20, 30)), noise(256)
 FLOATS = RGB.astype(np.float32)
+DEPTH = GRAY.astype(np.uint16)
 P = fw.Pipeline()
 
 
@@ -38,7 +39,22 @@ WRONG_TYPES = {
     "fw.resize(None, (7, 9))": "frames None",
     "fw.resize((RGB, {}), (7, 9))": "frames tuple",
     "fw.grayscale(RGB / 255)": "frames float64 uint8",
-    "fw.pad(FLOATS, top=1)": "frames float32 uint8",
+    "fw.pad(RGB / 255, top=1)": "frames float64 uint8 uint16 int16 float16 float32",
+    "fw.random_shift(DEPTH.astype(DEPTH.dtype.newbyteorder()), 1)": "frames uint16",
+    "fw.resize(DEPTH, (7, 9))": 'frames uint16 uint8 "nearest"',
+    "fw.resize(DEPTH, (20, 30), method='linear')": 'frames uint16 uint8 "nearest"',
+    "fw.resize_shorter_side(DEPTH, 7)": 'resize_shorter_side uint16 "nearest"',
+    "P.center_crop(9).resize_with_pad((7, 9))(FLOATS)": 'resize_with_pad float32 "nearest"',
+    "P.resize((7, 9)).output_shape((20, 30), dtype='f2')": 'float16 "nearest"',
+    "P.output_shape((20, 30), dtype=int)": "int64 uint8 float32",
+    "fw.noise_lines(DEPTH, 'both')": "noise_lines uint16 uint8 float32",
+    "fw.to_float(DEPTH)": "to_float uint16 uint8",
+    "fw.pad(DEPTH, value=np.nan)": "value nan uint16",
+    "fw.pad(RGB, value='black')": "value black number",
+    "fw.to_float(RGB, mean='0.5')": "mean 0.5 number",
+    "fw.to_float(RGB, std=[1, None, 1])": "std None number",
+    "fw.center_crop(RGB, 7.0)": "size 7.0 integer",
+    "fw.random_shift(RGB, (1, 1))": "pad integer",
     "fw.to_float(FLOATS)": "frames float32 uint8",
     "fw.lookup(FLOATS, TABLE)": "frames float32 uint8",
     "fw.lookup(GRAY, np.arange(256, dtype='i8'))": "table int64 uint8",
@@ -62,7 +78,6 @@ WRONG_TYPES = {
     "P.resize((7, 9))(FLOATS)": "float32 uint8",
     "P.to_float().resize((7, 9))(RGB)": "resize float",
     "P.to_float().grayscale()(RGB)": "grayscale float",
-    "P.to_float().pad(top=1)(RGB)": "pad float",
     "P.to_float().to_float()(RGB)": "to_float",
     "P.max_pool()(RGB)": "max_pool two",
     "P.grayscale()(RGB, RGB)": "max_pool",
@@ -100,6 +115,20 @@ WRONG_VALUES = {
     "fw.downsample(RGB, (1, -1))": "step -1",
     "fw.pad(RGB, left=-1)": "left -1",
     "fw.pad(RGB, value=256)": "value 256 255",
+    "fw.pad(DEPTH, value=-1)": "value -1 uint16 65535",
+    "fw.pad(DEPTH.view('i2'), value=40000)": "value 40000 int16 32767",
+    "fw.resize_with_pad(DEPTH.view('f2'), (7, 9), method='nearest', value=1e5)": "value 65504",
+    "fw.resize_with_pad(RGB[:1], (7, 9))": "size 7 9 pixel",
+    "fw.resize_shorter_side(RGB, 0)": "length 0",
+    "fw.center_crop(RGB, (21, 5))": "center_crop 21 20",
+    "fw.random_crop(RGB, (5, 31))": "random_crop 31 30",
+    "fw.random_shift(RGB, -1)": "pad -1",
+    "fw.to_float(RGB, mean=(1, 2))": "mean 2 channels 3",
+    "fw.to_float(RGB, mean=(1, 2, 3), std=(1, 2))": "mean 3 std 2",
+    "fw.to_float(RGB, mean=())": "mean 1 64",
+    "fw.to_float(RGB, mean=np.inf)": "mean inf finite",
+    "fw.to_float(RGB, std=(1, 1e-50, 1))": "std 0",
+    "fw.to_float(noise((3, 20, 30)), mean=(1, 2, 3))": "layout CHW",
     "fw.lookup(GRAY, TABLE[:128])": "table 128 256",
     "fw.lookup(GRAY, noise((256, 2, 2)))": "table",
     "fw.lookup(GRAY, noise((256, 0)))": "table",
@@ -134,6 +163,8 @@ PAST_THE_LIMITS = {
     "fw.resize(zeros(2, 2, 65), (7, 9), layout='HWC')": "65 64",
     "fw.resize(zeros(65, 2, 2), (7, 9), layout='CHW')": "65 64",
     "fw.lookup(GRAY, zeros(256, 65))": "table 65 64",
+    "fw.resize_shorter_side(RGB, 16000)": "resize_shorter_side 24000 16384",
+    "fw.random_shift(RGB, 16385)": "pad 16385 16384",
     "fw.pad(RGB, top=16365)": "16385 16384",
     "fw.pad(RGB, left=2**63, right=2**63)": "left",
     "fw.crop(RGB, 2**63 - 1, 0, 2**63 - 1, 1)": "top",
@@ -158,6 +189,7 @@ def test_refusal(call, error, words):
 
 def test_the_limits_themselves_are_allowed():
     assert fw.resize(zeros(16384, 1), (1, 16384)).shape == (1, 16384)
+    assert fw.random_shift(RGB, 16384).shape == RGB.shape
     assert fw.pad(RGB, top=16364).shape == (16384, 30, 3)
     assert P.resize((16384, 16384)).output_shape((1, 1, 64), layout="HWC") == (16384, 16384, 64)
     assert fw.noise_lines(RGB, "vertical", width=30).shape == RGB.shape
@@ -189,7 +221,12 @@ GOOD_CALLS = [
     (fw.pad, {"frames": RGB}, "top bottom left right value layout out"),
     (fw.lookup, {"frames": RGB, "table": TABLE}, "out"),
     (fw.noise_lines, {"frames": RGB, "kind": "both"}, "width color layout out"),
-    (fw.to_float, {"frames": RGB}, "out"),
+    (fw.to_float, {"frames": RGB}, "mean std layout out"),
+    (fw.resize_shorter_side, {"frames": RGB, "length": 7}, "method pillow layout out"),
+    (fw.resize_with_pad, {"frames": RGB, "size": (7, 9)}, "method pillow value layout out"),
+    (fw.center_crop, {"frames": RGB, "size": 2}, "layout"),
+    (fw.random_crop, {"frames": RGB, "size": 2}, "layout out"),
+    (fw.random_shift, {"frames": RGB, "pad": 2}, "layout out"),
     (P.output_shape, {"shape": (2, 2)}, "layout"),
     (lambda frames, **options: P(frames, **options), {"frames": RGB}, "layout out threads"),
 ]

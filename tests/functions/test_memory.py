@@ -42,6 +42,7 @@ MEASURE = """
     check("a strided out", lambda out: fw.grayscale(batch, out=out[..., 0]), 400, 210, 160, 2)
     check("in place", lambda out: fw.max_pool(out, batch, out=out), *batch.shape)
     check("lines in place", lambda out: fw.noise_lines(out, "both", out=out), *batch.shape)
+    check("shifts", lambda out: fw.random_shift(batch, 4, out=out), *batch.shape)
     table = array(256)
     check("slots", lambda out: fw.lookup(out[:, 0], table, out=out[:, 1]), 4000, 2, 84, 84)
     tiny = array(1_000_000, 2, 2, 3)[::-1]
@@ -62,6 +63,10 @@ MEASURE = """
     check("CLEANRL_84", lambda out: fw.presets.CLEANRL_84(frame, frame, out=out), 84, 84)
     check("reversed", lambda out: fw.presets.PINBALL_84(frame[::-1, :, ::-1], out=out), 84, 84)
     check("CHW", lambda out: fw.resize(planes, (84, 84), layout="CHW", out=out), 3, 84, 84)
+    check("OPENPI_224", lambda out: fw.presets.OPENPI_224(frame, out=out), 224, 224, 3)
+    check("IMAGENET_224", lambda out: fw.presets.IMAGENET_224(frame), 1)
+    jitter = fw.Pipeline().grayscale().random_crop(3900).random_shift(999).resize((84, 84))
+    check("windows", lambda out: jitter(frame, out=out), 84, 84)
     grow_then_shrink = fw.Pipeline().resize((4000, 4000)).noise_lines("both").resize((84, 84))
     check("two resizes", lambda out: grow_then_shrink(frame[:99, :99], out=out), 84, 84, 3)
     """,

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 import framewarp as fw
 from tests.functions.arrays import arrangements, noise
-from tests.functions.chains import Call, calls, single_calls
+from tests.functions.chains import FUNCTIONS, Call, calls, single_calls
 from tests.support import oracles
 from tests.support.oracles import assert_same
 
-WRITERS = ["resize", "grayscale", "pad", "lookup", "noise_lines", "max_pool", "to_float"]
+WRITERS = [name for name in FUNCTIONS if name not in ("crop", "center_crop", "downsample")]
 
 
 def check_strided(call, run, data):

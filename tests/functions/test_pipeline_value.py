@@ -48,6 +48,13 @@ def test_every_argument_and_the_order_count_for_equality():
         *(P.lookup(table), P.lookup(table[:, None]), P.lookup(np.append(table[:-1], ~table[-1]))),
         *(P.noise_lines("both"), P.noise_lines("none"), P.noise_lines("both", width=4)),
         P.noise_lines("both", color=(1, 2, 3)),
+        *(P.center_crop(7), P.center_crop((7, 9)), P.random_crop(7), P.random_shift(7)),
+        *(
+            P.resize_shorter_side(7, **option)
+            for option in ({}, {"pillow": 12}, {"method": "area"})
+        ),
+        *(P.resize_with_pad((7, 9), value=value) for value in (0, -0.0, 0.5, np.nan, np.inf)),
+        *(P.to_float(mean=0.5), P.to_float(std=0.5), P.to_float(mean=(0.5, 0.4))),
         *(P.max_pool().grayscale(), P.grayscale().max_pool()),
     ]
     for a, b in itertools.combinations(different, 2):

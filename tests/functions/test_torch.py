@@ -37,9 +37,31 @@ def test_torch_tensors():
             WARP(unusable)
 
 
-def test_autograd_does_not_see_a_write_to_out():
-    weights, inputs = torch.ones(5, requires_grad=True), torch.ones(5)
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda out: fw.to_float(np.zeros((2, 5), np.uint8), out=out),
+        lambda out: fw.to_float(np.zeros(5, np.uint8), out=out[1]),
+        lambda out: fw.Pipeline().random_shift(1)(out, out=out),
+    ],
+    ids=["a function", "a view", "in place"],
+)
+def test_autograd_sees_a_write_to_out(write):
+    weights, inputs = torch.ones(2, 5, requires_grad=True), torch.ones(2, 5)
     loss = (weights * inputs).sum()
-    fw.to_float(np.zeros(5, np.uint8), out=inputs)
+    write(inputs)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_autograd_does_not_take_a_read_for_a_write():
+    weights, inputs = torch.ones(2, 5, requires_grad=True), torch.ones(2, 5)
+    loss = (weights * inputs).sum()
+    fw.random_shift(inputs, 1)
     loss.backward()
-    assert weights.grad.tolist() == [0] * 5
+    assert weights.grad.eq(1).all()
+
+
+def test_a_tensor_of_inference_mode_takes_a_result():
+    with torch.inference_mode():
+        assert fw.to_float(np.full(5, 255, np.uint8), out=torch.zeros(5)).eq(1).all()

@@ -69,10 +69,31 @@ def local_opencv_is_the_measure(shape, size, method):
 def resize(frame, size, method="area", pillow=13):
     if method in PILLOW_FILTERS:
         return pillow_resize(frame, size, method, pillow)
+    if frame.dtype == np.float16:  # OpenCV's resize lacks it.
+        return resize(frame.view(np.uint16), size, method).view(np.float16)
     if local_opencv_is_the_measure(frame.shape, size, method):
         return opencv_resize(frame, size, method)
     # test_golden.py ties this plain call to x86-64. Layouts and fusion must agree with it.
     return fw.resize(frame.copy(), size, method=method, layout="HWC")
+
+
+def shorter_side_size(shape, length):
+    return tuple(int(length * side / min(shape[:2])) for side in shape[:2])
+
+
+def resize_shorter_side(frame, length, method="pillow_bilinear", pillow=13):
+    return resize(frame, shorter_side_size(frame.shape, length), method, pillow)
+
+
+def fitted_size(shape, size):
+    ratio = max(shape[1] / size[1], shape[0] / size[0])
+    return int(shape[0] / ratio), int(shape[1] / ratio)
+
+
+def resize_with_pad(frame, size, method="pillow_bilinear", pillow=13, value=0):
+    inner = resize(frame, fitted_size(frame.shape, size), method, pillow)
+    rows, columns = np.subtract(size, inner.shape[:2])
+    return pad(inner, rows // 2, rows - rows // 2, columns // 2, columns - columns // 2, value)
 
 
 @functools.cache
@@ -99,6 +120,27 @@ def crop(frame, top, left, height, width):
     return frame[top : top + height, left : left + width]
 
 
+def center_crop(frame, size):
+    top, left = (round((frame.shape[axis] - size[axis]) / 2) for axis in (0, 1))
+    return crop(frame, top, left, *size)
+
+
+def _integers(rng):
+    return rng.randint if isinstance(rng, np.random.RandomState) else rng.integers
+
+
+def random_crop(frames, rng, size):
+    """Of a list of frames, with one draw for all."""
+    choices = np.subtract(frames[0].shape[:2], size) + 1
+    corners = _integers(rng)(0, choices, (len(frames), 2))
+    return [crop(frame, *corner, *size) for frame, corner in zip(frames, corners, strict=True)]
+
+
+def random_shift(frames, rng, pad):
+    padded = [np.pad(frame, [(pad, pad), (pad, pad), (0, 0)], "edge") for frame in frames]
+    return random_crop(padded, rng, frames[0].shape[:2])
+
+
 def downsample(frame, step):
     rows, columns = np.broadcast_to(step, 2)
     return frame[::rows, ::columns]
@@ -112,12 +154,12 @@ def lookup(frame, table):
     return table[frame] if table.ndim == 1 else table[frame[..., 0]]
 
 
-def to_float(frame):
-    return frame.astype(np.float32) / np.float32(255)
+def to_float(frame, mean=0, std=1):
+    return (frame.astype(np.float32) / np.float32(255) - np.float32(mean)) / np.float32(std)
 
 
 def noise_lines(frame, rng, kind, width=5, color=(128, 0, 255)):
-    draw = rng.randint if isinstance(rng, np.random.RandomState) else rng.integers
+    draw = _integers(rng)
     ink = np.array([[color]], np.uint8)
     if frame.shape[2] == 1:
         ink = grayscale(ink)
@@ -135,8 +177,12 @@ def noise_lines(frame, rng, kind, width=5, color=(128, 0, 255)):
 
 _OPERATIONS = {
     operation.__name__: operation
-    for operation in (resize, grayscale, crop, downsample, pad, lookup, to_float)
+    for operation in (
+        *(resize, resize_shorter_side, resize_with_pad, crop, center_crop, downsample, pad),
+        *(grayscale, lookup, to_float),
+    )
 }
+_WINDOWS = {"random_crop": random_crop, "random_shift": random_shift}
 
 
 def expected(steps, inputs, layout, rng=None):
@@ -158,6 +204,8 @@ def expected(steps, inputs, layout, rng=None):
             has_channel_axis = channels_first = True
         elif name == "noise_lines":
             frames = [noise_lines(frame, rng, **arguments) for frame in frames]
+        elif name in _WINDOWS:
+            frames = _WINDOWS[name](frames, rng, **arguments)
         else:
             frames = [_OPERATIONS[name](frame, **arguments) for frame in frames]
         if name == "grayscale" and not arguments.get("keep_dim"):

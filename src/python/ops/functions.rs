@@ -6,7 +6,7 @@ use pyo3::types::{PySlice, PyTuple};
 
 use super::run::{Options, run};
 use super::steps;
-use crate::frame::{Dtype, Layout};
+use crate::frame::{Array, Dtype, Layout};
 use crate::pipeline::{Call, FrameShape, Plans, Step};
 use crate::python::arguments::{self, Optional};
 use crate::python::array;
@@ -23,7 +23,7 @@ fn on_frames<'py>(
     options: Options<'_, 'py>,
 ) -> PyResult<Object<'py>> {
     let (layout, frames) = (arguments::layout(layout)?, array::ndarray("frames", frames)?);
-    let (inputs, steps) = ([array::outline("frames", &frames, step.takes_floats())?], [step]);
+    let (inputs, steps) = ([array::outline("frames", &frames, |dtype| step.takes(dtype))?], [step]);
     run(&Call::new(&steps, &inputs, layout)?, [&frames], &PLANS, options)
 }
 
@@ -33,7 +33,7 @@ fn on_elements<'py>(
     out: Optional<'_, 'py>,
 ) -> PyResult<Object<'py>> {
     let frames = array::ndarray("frames", frames)?;
-    let inputs = [array::outline("frames", &frames, false)?];
+    let inputs = [array::outline("frames", &frames, |dtype| step.takes(dtype))?];
     run(&Call::elementwise(step, &inputs)?, [&frames], &PLANS, into(out))
 }
 
@@ -49,8 +49,9 @@ fn sliced<'py>(step: &Step, frames: &Object<'py>, layout: Optional) -> PyResult<
     let after = before.after(step)?;
     let (starts, steps) = match *step {
         Step::Crop { top, left, .. } => ([top, left], [1, 1]),
+        Step::CenterCrop { .. } => (before.center(after.size()), [1, 1]),
         Step::Downsample { rows, columns } => ([0, 0], [rows, columns]),
-        _ => unreachable!("only these two are views"),
+        _ => unreachable!("only these are views"),
     };
     let mut index = vec![py.Ellipsis().into_bound(py)];
     for ((start, step), count) in starts.into_iter().zip(steps).zip([after.height, after.width]) {
@@ -95,7 +96,9 @@ pub fn max_pool<'py>(
     out: Optional<'_, 'py>,
 ) -> PyResult<Object<'py>> {
     let (a, b) = (array::ndarray("a", a)?, array::ndarray("b", b)?);
-    let inputs = [array::outline("a", &a, false)?, array::outline("b", &b, false)?];
+    array::check_bytes("a", &a)?;
+    array::check_bytes("b", &b)?;
+    let inputs = [&a, &b].map(|array| Array::blank(array.shape(), Dtype::U8));
     run(&Call::elementwise(&Step::MaxPool, &inputs)?, [&a, &b], &PLANS, into(out))
 }
 
@@ -120,6 +123,46 @@ pub fn resize<'py>(
     on_frames(steps::resize(size, method, pillow)?, frames, layout, into(out))
 }
 
+/// Resize so that the shorter side is `length`, as torchvision's `Resize(length)` of a Pillow image.
+///
+/// The longer side keeps the proportion, rounded down. `method` and `pillow` are those of `resize`.
+#[pyfunction]
+#[pyo3(
+    signature = (frames, length, *, method=None, pillow=None, layout=None, out=None),
+    text_signature = "(frames, length, *, method='pillow_bilinear', pillow=13, layout=None, out=None)"
+)]
+pub fn resize_shorter_side<'py>(
+    frames: &Object<'py>,
+    length: &Object<'py>,
+    method: Optional,
+    pillow: Optional,
+    layout: Optional,
+    out: Optional<'_, 'py>,
+) -> PyResult<Object<'py>> {
+    on_frames(steps::resize_shorter_side(length, method, pillow)?, frames, layout, into(out))
+}
+
+/// Fit each frame into `size` without distortion, amid a border of `value`, as openpi's client does.
+///
+/// An odd row or column of border goes below or to the right. `method` and `pillow` are those of
+/// `resize`.
+#[pyfunction]
+#[pyo3(
+    signature = (frames, size, *, method=None, pillow=None, value=None, layout=None, out=None),
+    text_signature = "(frames, size, *, method='pillow_bilinear', pillow=13, value=0, layout=None, out=None)"
+)]
+pub fn resize_with_pad<'py>(
+    frames: &Object<'py>,
+    size: &Object<'py>,
+    method: Optional,
+    pillow: Optional,
+    value: Optional,
+    layout: Optional,
+    out: Optional<'_, 'py>,
+) -> PyResult<Object<'py>> {
+    on_frames(steps::resize_with_pad(size, method, pillow, value)?, frames, layout, into(out))
+}
+
 /// A view of a rectangle of each frame. It must lie inside the frame.
 #[pyfunction]
 #[pyo3(signature = (frames, top, left, height, width, *, layout=None))]
@@ -134,6 +177,51 @@ pub fn crop<'py>(
     sliced(&steps::crop([top, left, height, width])?, frames, layout)
 }
 
+/// A view of the middle of each frame, as torchvision's `CenterCrop`. It must fit into the frame.
+///
+/// `size` is (height, width), or one integer for both.
+#[pyfunction]
+#[pyo3(signature = (frames, size, *, layout=None))]
+pub fn center_crop<'py>(
+    frames: &Object<'py>,
+    size: &Object<'py>,
+    layout: Optional,
+) -> PyResult<Object<'py>> {
+    sliced(&steps::center_crop(size)?, frames, layout)
+}
+
+/// A copy of a rectangle of `size`, whose place is drawn for each frame.
+///
+/// `size` is (height, width), or one integer for both. `rng` is a `RandomState`, or whatever
+/// `np.random.default_rng` takes.
+#[pyfunction]
+#[pyo3(signature = (frames, size, *, rng=None, layout=None, out=None))]
+pub fn random_crop<'py>(
+    frames: &Object<'py>,
+    size: &Object<'py>,
+    rng: Optional<'_, 'py>,
+    layout: Optional,
+    out: Optional<'_, 'py>,
+) -> PyResult<Object<'py>> {
+    on_frames(steps::random_crop(size)?, frames, layout, Options { rng, ..into(out) })
+}
+
+/// Move each frame by up to `pad` pixels on each axis, and repeat its edge into the gap, as DrQ does.
+///
+/// A frame's channels move together, so pass a stack of frames with `layout="CHW"`. `rng` is a
+/// `RandomState`, or whatever `np.random.default_rng` takes.
+#[pyfunction]
+#[pyo3(signature = (frames, pad, *, rng=None, layout=None, out=None))]
+pub fn random_shift<'py>(
+    frames: &Object<'py>,
+    pad: &Object<'py>,
+    rng: Optional<'_, 'py>,
+    layout: Optional,
+    out: Optional<'_, 'py>,
+) -> PyResult<Object<'py>> {
+    on_frames(steps::random_shift(pad)?, frames, layout, Options { rng, ..into(out) })
+}
+
 /// A view of every `step`th row and column, from the first. `step` may be (rows, columns).
 #[pyfunction]
 #[pyo3(signature = (frames, step, *, layout=None))]
@@ -145,7 +233,7 @@ pub fn downsample<'py>(
     sliced(&steps::downsample(step)?, frames, layout)
 }
 
-/// Add a border in which every channel is `value`.
+/// Add a border in which every channel is `value`, which the frames' dtype must be able to hold.
 #[pyfunction]
 #[pyo3(
     signature = (frames, *, top=None, bottom=None, left=None, right=None, value=None, layout=None, out=None),
@@ -197,9 +285,22 @@ pub fn noise_lines<'py>(
     on_frames(steps::noise_lines(kind, width, color)?, frames, layout, Options { rng, ..into(out) })
 }
 
-/// The bytes as float32, divided by 255.
+/// The bytes as float32, divided by 255; then less `mean`, and divided by `std`.
+///
+/// Each of those is a number, or one for each channel. The floats are those of torchvision's
+/// `ToTensor` and `Normalize`, but the layout stays.
 #[pyfunction]
-#[pyo3(signature = (frames, *, out=None))]
-pub fn to_float<'py>(frames: &Object<'py>, out: Optional<'_, 'py>) -> PyResult<Object<'py>> {
-    on_elements(&Step::ToFloat, frames, out)
+#[pyo3(signature = (frames, *, mean=None, std=None, layout=None, out=None))]
+pub fn to_float<'py>(
+    frames: &Object<'py>,
+    mean: Optional,
+    std: Optional,
+    layout: Optional,
+    out: Optional<'_, 'py>,
+) -> PyResult<Object<'py>> {
+    let step = steps::to_float(mean, std)?;
+    if layout.is_none() && step.is_elementwise() {
+        return on_elements(&step, frames, out);
+    }
+    on_frames(step, frames, layout, into(out))
 }

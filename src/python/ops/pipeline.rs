@@ -2,14 +2,15 @@
 
 use std::hash::{Hash, Hasher};
 
+use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use super::run::{Options, run};
-use super::steps;
+use super::{steps, stored};
 use crate::error::refuse;
 use crate::frame::Dtype;
-use crate::pipeline::{Call, Lines, Outcome, Plans, Step, check_next};
+use crate::pipeline::{Call, Effect, Outcome, Plans, Step, check_next};
 use crate::python::arguments::{self, Optional, integer, integer_or};
 use crate::python::array;
 
@@ -48,6 +49,10 @@ impl Pipeline {
         check_next(&self.steps, &step)?;
         Ok(Self { steps: [&self.steps[..], &[step]].concat(), plans: Plans::new() })
     }
+
+    fn takes(&self, dtype: Dtype) -> bool {
+        self.steps.iter().all(|step| step.takes(dtype))
+    }
 }
 
 #[pymethods]
@@ -80,6 +85,35 @@ impl Pipeline {
         self.then(steps::resize(size, method, pillow)?)
     }
 
+    /// Add `framewarp.resize_shorter_side`.
+    #[pyo3(
+        signature = (length, *, method=None, pillow=None),
+        text_signature = "($self, length, *, method='pillow_bilinear', pillow=13)"
+    )]
+    fn resize_shorter_side(
+        &self,
+        length: &Object,
+        method: Optional,
+        pillow: Optional,
+    ) -> PyResult<Self> {
+        self.then(steps::resize_shorter_side(length, method, pillow)?)
+    }
+
+    /// Add `framewarp.resize_with_pad`.
+    #[pyo3(
+        signature = (size, *, method=None, pillow=None, value=None),
+        text_signature = "($self, size, *, method='pillow_bilinear', pillow=13, value=0)"
+    )]
+    fn resize_with_pad(
+        &self,
+        size: &Object,
+        method: Optional,
+        pillow: Optional,
+        value: Optional,
+    ) -> PyResult<Self> {
+        self.then(steps::resize_with_pad(size, method, pillow, value)?)
+    }
+
     /// Add `framewarp.crop`.
     fn crop<'py>(
         &self,
@@ -89,6 +123,21 @@ impl Pipeline {
         width: &Object<'py>,
     ) -> PyResult<Self> {
         self.then(steps::crop([top, left, height, width])?)
+    }
+
+    /// Add `framewarp.center_crop`.
+    fn center_crop(&self, size: &Object) -> PyResult<Self> {
+        self.then(steps::center_crop(size)?)
+    }
+
+    /// Add `framewarp.random_crop`. The call's `rng` places the rectangles.
+    fn random_crop(&self, size: &Object) -> PyResult<Self> {
+        self.then(steps::random_crop(size)?)
+    }
+
+    /// Add `framewarp.random_shift`. The call's `rng` draws the shifts.
+    fn random_shift(&self, pad: &Object) -> PyResult<Self> {
+        self.then(steps::random_shift(pad)?)
     }
 
     /// Add `framewarp.downsample`.
@@ -131,17 +180,20 @@ impl Pipeline {
         self.then(Step::ChannelsFirst)
     }
 
-    /// Add `framewarp.to_float`. Only crop, downsample, noise lines and channels-first may follow.
-    fn to_float(&self) -> PyResult<Self> {
-        self.then(Step::ToFloat)
+    /// Add `framewarp.to_float`. Only noise lines and steps that move pixels may follow.
+    #[pyo3(signature = (*, mean=None, std=None))]
+    fn to_float(&self, mean: Optional, std: Optional) -> PyResult<Self> {
+        self.then(steps::to_float(mean, std)?)
     }
 
-    /// The shape of the result for an input of `shape`. It raises what such a call would.
-    #[pyo3(signature = (shape, *, layout=None))]
+    /// The shape of the result for an input of `shape` and `dtype`, which is uint8 unless given.
+    /// It raises what such a call would.
+    #[pyo3(signature = (shape, *, layout=None, dtype=None))]
     fn output_shape<'py>(
         &self,
         shape: &Object<'py>,
         layout: Optional,
+        dtype: Optional<'_, 'py>,
     ) -> PyResult<Bound<'py, PyTuple>> {
         let few = !arguments::is_false_sequence(shape, usize::MAX)
             && shape.len().is_ok_and(|axes| axes <= MAX_AXES);
@@ -156,7 +208,13 @@ impl Pipeline {
             .iter()
             .map(|len| integer("a length in shape", len, 0..=usize::MAX))
             .collect::<PyResult<Vec<_>>>()?;
-        let result = Outcome::of(&self.steps, &lens, arguments::layout(layout)?, Dtype::U8)?;
+        let dtype = match dtype.map(|dtype| PyArrayDescr::new(shape.py(), dtype)).transpose()? {
+            Some(given) => array::described(&given).ok_or_else(|| {
+                array::wrong_dtype("the input", &given, &|dtype| self.takes(dtype))
+            })?,
+            None => Dtype::U8,
+        };
+        let result = Outcome::of(&self.steps, &lens, arguments::layout(layout)?, dtype)?;
         PyTuple::new(shape.py(), result.shape)
     }
 
@@ -172,10 +230,9 @@ impl Pipeline {
     ) -> PyResult<Object<'py>> {
         let options =
             Options { out, rng, threads: integer_or(1, "threads", threads, 1..=MAX_THREADS)? };
-        let (layout, floats) =
-            (arguments::layout(layout)?, self.steps.iter().all(Step::takes_floats));
+        let (layout, wanted) = (arguments::layout(layout)?, |dtype| self.takes(dtype));
         let first = array::ndarray("frames", frames)?;
-        let outline = array::outline("frames", &first, floats)?;
+        let outline = array::outline("frames", &first, wanted)?;
         let Some(other) = other else {
             return run(
                 &Call::new(&self.steps, &[outline], layout)?,
@@ -185,12 +242,12 @@ impl Pipeline {
             );
         };
         let second = array::ndarray("the second frames", other)?;
-        let outlines = [outline, array::outline("the second frames", &second, floats)?];
+        let outlines = [outline, array::outline("the second frames", &second, wanted)?];
         run(&Call::new(&self.steps, &outlines, layout)?, [&first, &second], &self.plans, options)
     }
 
     fn __repr__(&self) -> String {
-        self.steps.iter().fold("Pipeline()".into(), |text, step| text + &steps::source(step))
+        self.steps.iter().fold("Pipeline()".into(), |text, step| text + &stored::source(step))
     }
 
     /// Whether a call takes two inputs.
@@ -199,29 +256,27 @@ impl Pipeline {
         self.steps.contains(&Step::MaxPool)
     }
 
-    /// Whether there is a `noise_lines` step, even one of the kind "none".
+    /// Whether a step takes an `rng`, even noise lines of the kind "none".
     #[getter]
     fn _has_noise_step(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Step::NoiseLines { .. }))
+        self.steps.iter().any(Step::is_random)
     }
 
     /// Whether the result depends on `rng`.
     #[getter]
     fn _draws_lines(&self) -> bool {
-        let draws =
-            |step: &_| matches!(step, Step::NoiseLines { kind, .. } if *kind != Lines::None);
-        self.steps.iter().any(draws)
+        self.steps.iter().any(|step| !step.drawn_axes().is_empty())
     }
 
-    /// Whether each value of the result is one of the input's.
+    /// Whether each value of the result is one of the input's, and always from the same place.
     #[getter]
     fn _only_moves_values(&self) -> bool {
-        self.steps.iter().all(Step::only_moves_values)
+        self.steps.iter().all(|step| step.effect() == Effect::Moves && !step.is_random())
     }
 
     /// Each step's method name and arguments; `framewarp._steps.rebuild` is the inverse.
     fn _steps<'py>(&self, py: Python<'py>) -> PyResult<Vec<(&'static str, Bound<'py, PyDict>)>> {
-        self.steps.iter().map(|step| Ok((step.name(), steps::arguments(py, step)?))).collect()
+        self.steps.iter().map(|step| Ok((step.name(), stored::arguments(py, step)?))).collect()
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {

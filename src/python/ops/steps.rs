@@ -1,19 +1,23 @@
-//! Steps from Python's arguments and back, for functions and `Pipeline` methods alike.
+//! Steps from Python's arguments, for functions and `Pipeline` methods alike.
 
 use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList};
+use pyo3::types::PyBool;
 
 use crate::error::{refuse, tuple};
 use crate::frame::{MAX_CHANNELS, MAX_SIDE};
-use crate::kernel::Table;
-use crate::pipeline::Step;
-use crate::python::arguments::{Choice, Optional, flag, integer, integer_or, integers};
+use crate::kernel::{Normalization, Table};
+use crate::pipeline::{Border, Step};
+use crate::python::arguments::{
+    Choice, Optional, flag, integer, integer_or, integers, is_false_sequence, shown,
+};
 use crate::python::array;
-use crate::resize::{Method, Pillow};
+use crate::resize::{Filter, Method, Pillow};
 
-const LINE_WIDTH: usize = 5;
-const LINE_COLOR: [u8; 3] = [128, 0, 255];
+pub const LINE_WIDTH: usize = 5;
+pub const LINE_COLOR: [u8; 3] = [128, 0, 255];
+/// The default of the resizes that follow torchvision and openpi.
+pub const CAMERA_METHOD: Method = Method::Pillow(Filter::Bilinear, Pillow::V13);
 
 #[inline]
 pub fn grayscale(formula: Optional, order: Optional, keep_dim: Optional) -> PyResult<Step> {
@@ -33,8 +37,60 @@ fn in_release(method: Method, pillow: Optional) -> PyResult<Method> {
 
 #[inline]
 pub fn resize(size: &Bound<PyAny>, method: Optional, pillow: Optional) -> PyResult<Step> {
-    let [height, width] = integers("size", size, "(height, width), two integers", 1..=MAX_SIDE)?;
+    let [height, width] = height_and_width(size)?;
     Ok(Step::Resize { height, width, method: in_release(Choice::parse(method)?, pillow)? })
+}
+
+#[inline]
+fn height_and_width(size: &Bound<PyAny>) -> PyResult<[usize; 2]> {
+    integers("size", size, "(height, width), two integers", 1..=MAX_SIDE)
+}
+
+fn camera_method(method: Optional, pillow: Optional) -> PyResult<Method> {
+    in_release(method.map_or(Ok(CAMERA_METHOD), |_| Choice::parse(method))?, pillow)
+}
+
+pub fn resize_shorter_side(
+    length: &Bound<PyAny>,
+    method: Optional,
+    pillow: Optional,
+) -> PyResult<Step> {
+    let length = integer("length", length, 1..=MAX_SIDE)?;
+    Ok(Step::ResizeShorterSide { length, method: camera_method(method, pillow)? })
+}
+
+pub fn resize_with_pad(
+    size: &Bound<PyAny>,
+    method: Optional,
+    pillow: Optional,
+    value: Optional,
+) -> PyResult<Step> {
+    let ([height, width], method) = (height_and_width(size)?, camera_method(method, pillow)?);
+    Ok(Step::ResizeWithPad { height, width, method, value: border(value)? })
+}
+
+/// Two lengths, or one for both. `wanted` describes them, for the message.
+fn one_or_two(name: &str, value: &Bound<PyAny>, wanted: &str) -> PyResult<[usize; 2]> {
+    match value.len() {
+        Ok(_) => integers(name, value, wanted, 1..=MAX_SIDE),
+        Err(_) => Ok([integer(name, value, 1..=MAX_SIDE)?; 2]),
+    }
+}
+
+const CROP_SIZE: &str = "an integer or (height, width), each";
+
+pub fn center_crop(size: &Bound<PyAny>) -> PyResult<Step> {
+    let [height, width] = one_or_two("size", size, CROP_SIZE)?;
+    Ok(Step::CenterCrop { height, width })
+}
+
+pub fn random_crop(size: &Bound<PyAny>) -> PyResult<Step> {
+    let [height, width] = one_or_two("size", size, CROP_SIZE)?;
+    Ok(Step::RandomCrop { height, width })
+}
+
+pub fn random_shift(pad: &Bound<PyAny>) -> PyResult<Step> {
+    Ok(Step::RandomShift { pad: integer("pad", pad, 0..=MAX_SIDE)? })
 }
 
 pub fn crop([top, left, height, width]: [&Bound<PyAny>; 4]) -> PyResult<Step> {
@@ -47,10 +103,7 @@ pub fn crop([top, left, height, width]: [&Bound<PyAny>; 4]) -> PyResult<Step> {
 }
 
 pub fn downsample(step: &Bound<PyAny>) -> PyResult<Step> {
-    let [rows, columns] = match step.len() {
-        Ok(_) => integers("step", step, "an integer or (rows, columns), each", 1..=MAX_SIDE)?,
-        Err(_) => [integer("step", step, 1..=MAX_SIDE)?; 2],
-    };
+    let [rows, columns] = one_or_two("step", step, "an integer or (rows, columns), each")?;
     Ok(Step::Downsample { rows, columns })
 }
 
@@ -61,8 +114,62 @@ pub fn pad([top, bottom, left, right, value]: [Optional; 5]) -> PyResult<Step> {
         bottom: side("bottom", bottom)?,
         left: side("left", left)?,
         right: side("right", right)?,
-        value: integer_or(0, "value", value, 0..=255)? as u8,
+        value: border(value)?,
     })
+}
+
+fn number(value: &Bound<PyAny>) -> Option<f64> {
+    value.extract().ok().filter(|_| !value.is_exact_instance_of::<PyBool>())
+}
+
+fn border(value: Optional) -> PyResult<Border> {
+    let Some(value) = value else { return Ok(Border::default()) };
+    match number(value) {
+        Some(number) => Ok(Border::new(number)),
+        None => refuse!(Type, "value is {}; it must be a number", shown(value)),
+    }
+}
+
+/// A number, or one for each channel.
+fn per_channel(name: &str, value: &Bound<PyAny>) -> PyResult<Vec<f32>> {
+    let complaint = |wanted: &str| format!("{name} is {}; it must be {wanted}", shown(value));
+    let numbers = match value.len() {
+        Err(_) => number(value).map(|number| vec![number]),
+        Ok(_) if is_false_sequence(value, usize::MAX) => None,
+        Ok(len @ 1..=MAX_CHANNELS) => (0..len).map(|i| number(&value.get_item(i).ok()?)).collect(),
+        Ok(_) => refuse!(Value, "{}", complaint(&format!("1 to {MAX_CHANNELS} numbers"))),
+    };
+    let Some(numbers) = numbers else {
+        refuse!(Type, "{}", complaint("a number, or a sequence of one for each channel"));
+    };
+    let numbers: Vec<_> = numbers.into_iter().map(|number| number as f32).collect();
+    if !numbers.iter().all(|number| number.is_finite()) {
+        refuse!(Value, "{}", complaint("finite as float32"));
+    }
+    Ok(numbers)
+}
+
+#[inline]
+pub fn to_float(mean: Optional, std: Optional) -> PyResult<Step> {
+    if mean.is_none() && std.is_none() {
+        return Ok(Step::ToFloat(None));
+    }
+    let means = mean.map_or(Ok(vec![0.0]), |mean| per_channel("mean", mean))?;
+    let deviations = std.map_or(Ok(vec![1.0]), |std| per_channel("std", std))?;
+    if let Some(std) = std.filter(|_| deviations.contains(&0.0)) {
+        refuse!(Value, "std is {}; it must not be 0 as float32", shown(std));
+    }
+    let lens = [means.len(), deviations.len()];
+    if lens[0] != lens[1] && !lens.contains(&1) {
+        refuse!(
+            Value,
+            "mean has {} numbers and std has {}; each must have one, or one for each channel",
+            lens[0],
+            lens[1]
+        );
+    }
+    let pair = |channel: usize| [means[channel % lens[0]], deviations[channel % lens[1]]];
+    Ok(Step::ToFloat(Some(Normalization::new((0..lens[0].max(lens[1])).map(pair)))))
 }
 
 pub fn lookup(table: &Bound<PyAny>) -> PyResult<Step> {
@@ -86,88 +193,4 @@ pub fn noise_lines(kind: &Bound<PyAny>, width: Optional, color: Optional) -> PyR
         width: integer_or(LINE_WIDTH, "width", width, 1..=MAX_SIDE)?,
         color: color.map(rgb).transpose()?.map_or(LINE_COLOR, |rgb| rgb.map(|value| value as u8)),
     })
-}
-
-/// Every argument of the method that makes `step`, as values that JSON can hold. This is the
-/// stored form of a pipeline: a later release must still accept it.
-pub fn arguments<'py>(py: Python<'py>, step: &Step) -> PyResult<Bound<'py, PyDict>> {
-    let arguments = PyDict::new(py);
-    macro_rules! set {
-        ($($name:ident = $value:expr),*) => {{ $(arguments.set_item(stringify!($name), $value)?;)* }};
-    }
-    match *step {
-        Step::MaxPool | Step::ChannelsFirst | Step::ToFloat => {}
-        Step::Grayscale { formula, order, keep_dim } => {
-            set!(formula = formula.spelling(), order = order.spelling(), keep_dim = keep_dim)
-        }
-        Step::Resize { height, width, method } => {
-            set!(size = (height, width), method = method.spelling());
-            // A stored step without it means 12, and prepared folders hold a digest of that form.
-            if let Method::Pillow(_, Pillow::V13) = method {
-                set!(pillow = 13)
-            }
-        }
-        Step::Crop { top, left, height, width } => {
-            set!(top = top, left = left, height = height, width = width)
-        }
-        Step::Downsample { rows, columns } => set!(step = (rows, columns)),
-        Step::Pad { top, bottom, left, right, value } => {
-            set!(top = top, bottom = bottom, left = left, right = right, value = value)
-        }
-        Step::NoiseLines { kind, width, color: [r, g, b] } => {
-            set!(kind = kind.spelling(), width = width, color = (r, g, b))
-        }
-        Step::Lookup(ref table) => match table.channels() {
-            None => set!(table = PyList::new(py, table.entries())?),
-            Some(channels) => {
-                let entries = table.entries().chunks(channels).map(|entry| PyList::new(py, entry));
-                set!(table = entries.collect::<PyResult<Vec<_>>>()?);
-            }
-        },
-    }
-    Ok(arguments)
-}
-
-/// The method call that makes `step`, without the options that are at their defaults.
-pub fn source(step: &Step) -> String {
-    fn option<T: Choice>(choice: T) -> Option<String> {
-        (choice != T::NAMES[0].1).then(|| format!("{}='{}'", T::ARGUMENT, choice.spelling()))
-    }
-    let number =
-        |name, value: usize, default| (value != default).then(|| format!("{name}={value}"));
-    let arguments = match *step {
-        Step::MaxPool | Step::ChannelsFirst | Step::ToFloat => vec![],
-        Step::Grayscale { formula, order, keep_dim } => {
-            vec![option(formula), option(order), keep_dim.then(|| "keep_dim=True".into())]
-        }
-        Step::Resize { height, width, method } => {
-            let old = matches!(method, Method::Pillow(_, Pillow::V12));
-            vec![Some(tuple(&[height, width])), option(method), old.then(|| "pillow=12".into())]
-        }
-        Step::Crop { top, left, height, width } => {
-            vec![Some(format!("{top}, {left}, {height}, {width}"))]
-        }
-        Step::Downsample { rows, columns } if rows == columns => vec![Some(rows.to_string())],
-        Step::Downsample { rows, columns } => vec![Some(tuple(&[rows, columns]))],
-        Step::Pad { top, bottom, left, right, value } => {
-            let sides = [
-                ("top", top),
-                ("bottom", bottom),
-                ("left", left),
-                ("right", right),
-                ("value", value.into()),
-            ];
-            sides.map(|(name, amount)| number(name, amount, 0)).into()
-        }
-        Step::NoiseLines { kind, width, color } => vec![
-            Some(format!("'{}'", kind.spelling())),
-            number("width", width, LINE_WIDTH),
-            (color != LINE_COLOR).then(|| format!("color={}", tuple(&color.map(usize::from)))),
-        ],
-        Step::Lookup(ref table) => {
-            let shape: Vec<_> = [256].into_iter().chain(table.channels()).collect();
-            vec![Some(format!("<table of shape {}>", tuple(&shape)))]
-        }
-    };
-    format!(".{}({})", step.name(), arguments.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
