@@ -5,6 +5,8 @@ import sys
 
 from hypothesis import HealthCheck, settings
 
+from tests.support import pillow_12
+
 # Or pygame swallows SIGTERM, also in each process that a later test forks and must end.
 os.environ["SDL_NO_SIGNAL_HANDLERS"] = "1"
 if sys.platform == "linux":
@@ -23,6 +25,7 @@ settings.register_profile("long", max_examples=5000, derandomize=False, **_COMMO
 
 
 def pytest_configure(config):
+    pillow_12.go_down_first_as_13_does()
     settings.load_profile(config.getoption("--hypothesis-profile") or "quick")
     config.addinivalue_line("markers", "once: slow, and the same on every back end")
     config.addinivalue_line("markers", "torch: needs PyTorch, as does all of tests/sb3")
