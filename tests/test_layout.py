@@ -42,10 +42,10 @@ PYTHON = {
     "exploration": ["wrappers"],
     "testing": ["wrappers"],
     "sb3": ["_pool", "wrappers"],
-    "vector": ["sb3"],
+    "vector": ["_pool", "wrappers"],
     "sb3 itself": ["sb3"],
-    "compat": ["vector"],
-    "_cli": ["compat", "datasets", "exploration", "lab", "sb3 itself", "testing"],
+    "compat": ["wrappers"],
+    "_cli": ["compat", "datasets", "exploration", "lab", "sb3 itself", "testing", "vector"],
 }
 # The rest of `sb3` is wrappers and helpers, which run without Stable-Baselines3.
 SB3_ITSELF = {"buffers", "env_util", "vec_env"}

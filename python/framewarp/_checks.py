@@ -1,4 +1,4 @@
-"""Checks of arguments that several packages share."""
+"""Checks that several packages share."""
 
 from numbers import Integral
 
@@ -12,7 +12,22 @@ def whole_number(name: str, value: object, *, least: int, allow_bool: bool = Fal
     return int(value)
 
 
+def origin(owner: object, name: str) -> tuple[str, str]:
+    """The module and the full name of the code of a method. Both are empty for a patch."""
+    method = getattr(owner, name, None)
+    try:
+        if method.__self__ is owner:  # type: ignore[union-attr]
+            # Unlike `__module__`, a function's globals cannot be borrowed by `functools.wraps`.
+            function = method.__func__  # type: ignore[union-attr]
+            return function.__globals__["__name__"], function.__qualname__
+    except (AttributeError, KeyError):
+        pass
+    return "", ""
+
+
 def is_unaltered(wrapper: object, *methods: str) -> bool:
-    """Whether a user has overridden none of these. Who has, answers for the results."""
-    modules = (getattr(getattr(wrapper, name), "__module__", None) or "" for name in methods)
-    return all(module.startswith("framewarp.") for module in modules)
+    """Whether a user has overridden or patched none of these. Who has, answers for the results."""
+    for name in methods:  # noqa: SIM110  A generator is dear on the way of each step.
+        if not origin(wrapper, name)[0].startswith("framewarp."):
+            return False
+    return True

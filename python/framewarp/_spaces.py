@@ -64,7 +64,8 @@ def replace(observation: Any, values: Mapping[Path, Any]) -> Any:
 def replace_spaces(space: Any, spaces: Mapping[Path, Space[Any]]) -> Space[Any]:
     """The space of `replace`."""
     if not spaces or () in spaces:
-        return spaces.get((), space)
+        whole: Space[Any] = spaces.get((), space)
+        return whole
     # Pairs, because Dict would sort the keys of a mapping.
     pairs = [(key, replace_spaces(part, _under(key, spaces))) for key, part in _parts(space.spaces)]
     return Dict(pairs) if isinstance(space, Dict) else Tuple(part for _, part in pairs)
@@ -89,8 +90,7 @@ def name_leaf(path: Path) -> str:
 def fit(value: Any, shape: tuple[int, ...] | None, dtype: Any, path: Path = ()) -> NDArray[Any]:
     """`value` as an array of its space's shape and dtype, which may be `value` itself.
 
-    A float may lose precision. A cast that would change an integer, or make one of a float, is
-    refused. `path` is for the message.
+    Nothing is broadcast, and `cast` says which dtypes pass. `path` is for the message.
     """
     if type(value) is np.ndarray and value.dtype is dtype and value.shape == shape:
         return value
@@ -99,25 +99,30 @@ def fit(value: Any, shape: tuple[int, ...] | None, dtype: Any, path: Path = ()) 
         raise ValueError(
             f"{name_leaf(path)} has shape {array.shape}, but its space declares {shape}"
         )
+    return cast(array, dtype, path)
+
+
+def cast(value: Any, dtype: Any, path: Path = ()) -> NDArray[Any]:
+    """A float may lose precision. What would change an integer, or make one of a float, raises."""
+    array = np.asarray(value)
     if array.dtype == dtype:
         return array
-    are_integers = array.dtype.kind in "iu"
-    if not (are_integers or np.can_cast(array.dtype, dtype, "same_kind")):
-        raise TypeError(
-            f"{name_leaf(path)} has dtype {array.dtype}, but its space declares {dtype}"
-        )
-    if not are_integers:
+    if array.dtype.kind not in "iu":
+        if not np.can_cast(array.dtype, dtype, "same_kind"):
+            raise TypeError(
+                f"{name_leaf(path)} has dtype {array.dtype}, but its space declares {dtype}"
+            )
         return array.astype(dtype)
     with np.errstate(over="ignore", invalid="ignore"):
-        cast = array.astype(dtype)
-        # The way back finds a float that was rounded, and the way there a sign that wrapped.
-        changed = (cast != array) | (cast.astype(array.dtype) != array)
+        result = array.astype(dtype)
+        # The way there finds a sign that wrapped, and the way back a float that was rounded.
+        changed = (result != array) | (result.astype(array.dtype) != array)
     if changed.any():
         raise ValueError(
             f"{name_leaf(path)} has dtype {array.dtype} and the value {array[changed].flat[0]}, "
             f"which the {dtype} of its space cannot hold"
         )
-    return cast
+    return result
 
 
 def _batches_like(space: Space[Any], kind: type) -> bool:

@@ -123,7 +123,7 @@ def test_ale_and_obs_buffer():
         assert env.ale is env.unwrapped.ale
         assert env.obs_buffer[0].shape == (210, 160)
         record(env, 90)
-        return env.obs_buffer
+        return list(env.obs_buffer)
 
     assert_same(buffers(AtariPreprocessing), buffers(gym.wrappers.AtariPreprocessing))
 

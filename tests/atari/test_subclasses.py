@@ -79,7 +79,8 @@ def test_a_subclass_written_for_gymnasium(subclass, limit):
 
 def test_the_two_frames_of_max_and_skip_can_be_replaced():
     def play(module):
-        env = module.MaxAndSkipObservation(Counter(length=5))
+        beneath = gym.wrappers.TransformObservation(Counter(length=5), np.copy, None)
+        env = module.MaxAndSkipObservation(beneath)
         events = record(env, 1)
         env._obs_buffer = np.full((2, 12, 10, 3), 77, np.uint8)
         return events + record(copy.deepcopy(env), 3, reset=False), env._obs_buffer

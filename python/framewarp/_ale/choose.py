@@ -8,15 +8,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from types import MethodType
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import gymnasium as gym
 import numpy as np
 
 from framewarp._ale.emulator import emulator, is_stock_emulator, skips_frames
-from framewarp._ale.play import Direct, Ordinary, Player
 from framewarp._ale.probe import steps_as_known
+from framewarp._checks import origin
 
 PathName = Literal["direct", "screenless", "ordinary"]
 
@@ -94,20 +93,16 @@ def choose_path(env: gym.Env[Any, Any]) -> Path:
     return Path("direct", "no wrapper beneath needs to see the frames")
 
 
-def choose_player(skipper: Any, path: PathName, settings: tuple[str, ...]) -> Player:
-    """A player for `path` beneath `skipper`. It holds until its `settings` or the env change."""
-    *wrappers, base = layers(skipper.env)
+def attributes_to_watch(env: gym.Env[Any, Any], path: PathName) -> list[tuple[Any, str]] | None:
+    """The attributes on which `path` rests, with their owners. None if it cannot be taken yet."""
+    *wrappers, base = layers(env)
     if path != "ordinary" and not _checks_are_over(wrappers):
-        return Ordinary(skipper.env, None)
+        return None
     # What users replace in the middle of an episode. Each step pays for checking these.
-    watched = [
-        *((skipper, name) for name in ("env", *settings)),
+    return [
         *((wrapper, name) for wrapper in wrappers for name in ("step", "env")),
         *((base, name) for name in _WATCHED_ENV_ATTRIBUTES),
     ]
-    if path == "direct":
-        return Direct(skipper.env, watched)
-    return Ordinary(skipper.env, watched, screenless=path == "screenless")
 
 
 def observes_screen(env: gym.Env[Any, Any]) -> bool:
@@ -121,6 +116,11 @@ def layers(env: gym.Env[Any, Any]) -> Iterator[Any]:
         yield env
         env = env.env
     yield env
+
+
+def inherits_step(wrapper: Any) -> bool:
+    """Whether the wrapper's `step` is the one that only hands the call on."""
+    return origin(wrapper, "step") == ("gymnasium.core", "Wrapper.step")
 
 
 def _checks_are_over(wrappers: list[Any]) -> bool:
@@ -141,23 +141,12 @@ def _is_blind(wrapper: Any) -> bool:
 
 
 def _is_idle(wrapper: Any) -> bool:
-    inherits_step = _origin(wrapper, "step") == "gymnasium.core.Wrapper.step"
-    return inherits_step or _is_stock_wrapper(wrapper, _IDLE_STEPS)
+    return inherits_step(wrapper) or _is_stock_wrapper(wrapper, _IDLE_STEPS)
 
 
 def _is_stock_wrapper(wrapper: Any, steps: set[str]) -> bool:
     # A subclass may read observations in a method that the inherited `step` calls.
-    return "step" in vars(type(wrapper)) and _origin(wrapper, "step") in steps
-
-
-def _origin(owner: Any, method_name: str) -> str:
-    """Where the code of this method is from. Names, so that nothing has to be imported."""
-    method = getattr(owner, method_name, None)
-    if method_name in vars(owner) or not isinstance(method, MethodType):
-        return "a patch"
-    # Unlike `__module__`, a function's globals cannot be borrowed through `functools.wraps`.
-    module = getattr(method, "__globals__", {}).get("__name__")
-    return f"{module}.{getattr(method, '__qualname__', None)}"
+    return "step" in vars(type(wrapper)) and ".".join(origin(wrapper, "step")) in steps
 
 
 def _is_stock_env(base: Any) -> bool:
@@ -165,6 +154,6 @@ def _is_stock_env(base: Any) -> bool:
         type(base) is getattr(sys.modules.get("ale_py.env"), "AtariEnv", None)
         and is_stock_emulator(base.ale)
         and isinstance(getattr(base, "_action_set", None), list | tuple | np.ndarray)
-        and all(_origin(base, name) == f"ale_py.env.AtariEnv.{name}" for name in _ENV_METHODS)
+        and all(origin(base, name) == ("ale_py.env", f"AtariEnv.{name}") for name in _ENV_METHODS)
         and steps_as_known(base)
     )

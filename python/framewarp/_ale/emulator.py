@@ -12,6 +12,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
+from framewarp._ale.probe import misreads_centre
+
 # Radius, angle and button of the first three of ALE's full set: NOOP, FIRE and UP.
 _CONTINUOUS_ACTIONS = ((0, 0, 0), (0, 0, 1), (1, math.pi / 2, 0))
 
@@ -70,9 +72,24 @@ def action_meanings(env: gym.Env[Any, Any]) -> list[str]:
 
 def action(env: gym.Env[Any, Any], index: int) -> Any:
     """Action 0, 1 or 2 as `env` takes it, which for a continuous game is a joystick's position."""
-    if getattr(env.unwrapped, "continuous", False) and isinstance(env.action_space, gym.spaces.Box):
-        return np.array(_CONTINUOUS_ACTIONS[index], np.float32)
-    return index
+    base = env.unwrapped
+    if not (getattr(base, "continuous", False) and isinstance(env.action_space, gym.spaces.Box)):
+        return index
+    if misreads_centre(base):
+        raise ValueError(
+            "this ale-py reads a centred joystick as down and left, so a game with continuous=True "
+            "has no no-op and no FIRE; upgrade it to 0.12 or later"
+        )
+    return np.array(_CONTINUOUS_ACTIONS[index], np.float32)
+
+
+def game_starts(envs: Any, infos: Any) -> NDArray[Any] | None:
+    """For ALE's own vector env, the frame on which each game began. For another, None."""
+    is_ales = type(envs.unwrapped).__module__ == "ale_py.vector_env"
+    if not (is_ales and "frame_number" in infos and "episode_frame_number" in infos):
+        return None
+    starts: NDArray[Any] = infos["frame_number"] - infos["episode_frame_number"]
+    return starts
 
 
 def screens(env: gym.Env[Any, Any]) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:

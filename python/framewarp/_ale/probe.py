@@ -1,8 +1,12 @@
-"""Whether the installed ale-py steps as `Direct` does, found by running its code on symbols."""
+"""How the installed ale-py steps, found by running its code on symbols."""
 
 from __future__ import annotations
 
+import contextlib
+import sys
 from typing import Any, NoReturn
+
+import numpy as np
 
 _OBSERVATION_GETTERS = {"rgb": "getScreenRGB", "grayscale": "getScreenGrayscale", "ram": "getRAM"}
 
@@ -45,6 +49,21 @@ def steps_as_known(base: Any) -> bool:
         and repr(result) == f"({get_observation}, 0.0 + {act}, {over}, {truncated}, {info})"
         and repr(vars(probe)) == repr(attributes)
     )
+
+
+def misreads_centre(base: Any) -> bool:
+    """Whether this continuous `AtariEnv` takes a centred joystick for one that is pushed."""
+    pushes: list[Any] = []
+    probe = object.__new__(type(base))
+    vars(probe).update(
+        vars(base),
+        ale=_Symbol("ale", []),
+        _frameskip=1,
+        map_action_idx=lambda *unnamed, **named: pushes.extend([*unnamed, *named.values()]),
+    )
+    with contextlib.suppress(Exception):  # Whatever it does with the symbols afterwards.
+        sys.modules["ale_py.env"].AtariEnv.step(probe, np.zeros(3, np.float32))
+    return any(pushes)
 
 
 class _Symbol:

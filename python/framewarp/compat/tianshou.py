@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, SupportsFloat
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -10,19 +10,23 @@ from gymnasium.spaces import Box
 from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import NDArray
 
-from framewarp import _ale, sb3
+from framewarp import _ale, _migrations
+from framewarp._ale import Recipe
 from framewarp._checks import whole_number
-from framewarp._gymnasium import require_env, stepped
+from framewarp._gymnasium import require_env
 from framewarp._native import Pipeline, to_float
-from framewarp.compat._stack import FrameStack
-from framewarp.wrappers._fitted import FittedObservation
+from framewarp.compat import FrameStack
+from framewarp.wrappers import _episodes
+from framewarp.wrappers._arguments import require_bytes
 from framewarp.wrappers._max_and_skip import MaxAndSkip
-from framewarp.wrappers._spaces import require_bytes
+from framewarp.wrappers._observation import CheckedObservation
 from framewarp.wrappers._transform import output_box
 
 __all__ = ["wrap_deepmind"]
+__getattr__ = _migrations.old_names(__name__)
 
-_WARP = Pipeline().grayscale().resize((84, 84))
+_SKIP = Recipe(keeps="this step", float_rewards=True)
+_SKIP_AND_WARP = Recipe(keeps="this step", float_rewards=True, gray="opencv", size=(84, 84))
 
 
 def wrap_deepmind(
@@ -38,75 +42,59 @@ def wrap_deepmind(
     >>> wrap_deepmind(gym.make("ale_py:ALE/Pong-v5", frameskip=1)).observation_space
     Box(0, 255, (4, 84, 84), uint8)
     """
-    env = _SkipAndWarp(_NoopReset(require_env(env, "wrap_deepmind")), warp_frame)
+    env = SkipAndWarp(NoopResetEnv(require_env(env, "wrap_deepmind")), warp_frame)
     if episode_life:
-        env = _EpisodicLife(env)
+        env = EpisodicLifeEnv(env)
     if "FIRE" in _ale.action_meanings(env):
-        env = _FireReset(env)
+        env = FireResetEnv(env)
     if scale:
-        env = _Scaled(env)
+        env = ScaledFloatFrame(env)
     if clip_rewards:
-        env = _FloatSign(env) if frame_stack else sb3.ClipRewardEnv(env)
+        env = FloatClipRewardEnv(env) if frame_stack else _episodes.ClipRewardEnv(env)
     if not frame_stack:
         return env
     size = whole_number("frame_stack", frame_stack, least=1, allow_bool=True)
     return FrameStack(env, size)
 
 
-class _NoopReset(sb3.NoopResetEnv):
-    def _restart(self, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        return super()._restart({})  # Without the seed.
-
-
-class _SkipAndWarp(MaxAndSkip, RecordConstructorArgs):
-    """Pools the last two frames of this step, so it never shows a stale one.
-
-    Tianshou warps further out, to the same effect. Here only what has changed is warped again.
-    """
+class SkipAndWarp(MaxAndSkip, RecordConstructorArgs):
+    """Tianshou warps further out, to the same effect. Here only what has changed is warped."""
 
     def __init__(self, env: gym.Env[Any, Any], warps: bool) -> None:
-        RecordConstructorArgs.__init__(self, warps=warps)
-        MaxAndSkip.__init__(self, env, 4, least_skip=1, fresh_final_frame=True)
-        self._warps = warps
+        super().__init__(env, 4, _SKIP_AND_WARP if warps else _SKIP)
         if warps:
             box = require_bytes(env.observation_space, "wrap_deepmind")
-            self.observation_space = output_box(_WARP, box, None, "wrap_deepmind")
-
-    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        frame, info = super().reset(**kwargs)
-        return _WARP(frame) if self._warps else frame, info
-
-    def _observe(self) -> NDArray[Any]:
-        frames = self._frame_pair
-        if frames.unplayed == self._skip - 1:
-            frames.put(frames.newest ^ 1, frames.image(frames.newest))
-        return frames.observe((84, 84) if self._warps else self._shape)
+            warp = Pipeline().grayscale().resize((84, 84))
+            self.observation_space = output_box(warp, box, None, "wrap_deepmind")
+        self._fw_record(warps=warps)
 
 
-class _EpisodicLife(sb3.EpisodicLifeEnv):
-    _CHECKS_NOOP = False
+class NoopResetEnv(_episodes.NoopResetEnv):
+    _fw_repeats_seed = False
 
 
-class _FireReset(sb3.FireResetEnv):
-    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
-        self.env.reset(**kwargs)
-        return stepped(self.env.step(_ale.action(self.env, 1)))[0], {}
+class EpisodicLifeEnv(_episodes.EpisodicLifeEnv):
+    _fw_checks_end = False
 
 
-class _Scaled(FittedObservation, RecordConstructorArgs):
+class FireResetEnv(_episodes.FireResetEnv):
+    _fw_actions = (1,)
+    _fw_checks_end = False
+
+
+class FloatClipRewardEnv(_episodes.ClipRewardEnv):
+    """Tianshou's stack turns the sign into a float."""
+
+    _fw_reward_type = float
+
+
+class ScaledFloatFrame(CheckedObservation, RecordConstructorArgs):
     def __init__(self, env: gym.Env[Any, Any]) -> None:
-        RecordConstructorArgs.__init__(self)
         gym.ObservationWrapper.__init__(self, env)
         shape = require_bytes(env.observation_space, "wrap_deepmind with scale=True").shape
         self.observation_space = Box(0.0, 1.0, shape, np.float32)
+        self._fw_record()
 
     def observation(self, observation: NDArray[np.uint8]) -> NDArray[Any]:
         rows = observation.reshape(len(observation), -1)  # ALE's RAM has one axis.
         return to_float(rows).reshape(observation.shape)
-
-
-class _FloatSign(sb3.ClipRewardEnv):
-    """Tianshou's stack turns the sign into a float."""
-
-    def reward(self, reward: SupportsFloat) -> Any:
-        return float(super().reward(reward))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from framewarp import presets
+from framewarp import _migrations, presets
 from framewarp._checks import whole_number
 from framewarp._native import Pipeline
 from framewarp._steps import rebuild
@@ -77,10 +77,9 @@ class Prepared:
         return {key: value for key, value in vars(self).items() if key != "_frames"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        pipeline, table = _read_manifest(self._folder)
-        # Older pickles hold no pipeline.
-        if table != self._table or pipeline != state.get("_pipeline", pipeline):
+        pipeline, table = _read_manifest(state["_folder"])
+        vars(self).update(_migrations.read_prepared(state, pipeline))
+        if table != self._table or pipeline != self._pipeline:
             raise ValueError(
                 f"{self._folder} was prepared anew, with other trajectories or another pipeline, "
                 "after this data set was pickled; open it again"

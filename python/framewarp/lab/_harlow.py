@@ -11,7 +11,8 @@ from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import ArrayLike, NDArray
 
 from framewarp._checks import whole_number
-from framewarp.wrappers._spaces import require_box
+from framewarp.wrappers._arguments import require_box
+from framewarp.wrappers._stored import Stored
 
 # The weights 0.2125, 0.7154 and 0.0721 as integers, so that equal brightness compares equal.
 _WEIGHTS = np.array([2125, 7154, 721], np.int64)
@@ -81,7 +82,7 @@ def _brightness(half: NDArray[np.uint8]) -> Fraction:
     return Fraction(int(half.sum(axis=(0, 1), dtype=np.int64) @ _WEIGHTS), half.size)
 
 
-class HarlowObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class HarlowObservation(Stored, gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """Replaces RGB observations with their `HarlowEncoder` code.
 
     `choosing(action)` says whether the agent is choosing on a step; by default it always is. Other
@@ -97,38 +98,40 @@ class HarlowObservation(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         margins: tuple[int, int] = (30, 18),
         forget: bool = False,
     ):
-        RecordConstructorArgs.__init__(
-            self,
-            choosing=choosing,
-            num_objects=num_objects,
-            margins=margins,
-            forget=forget,
-            _disable_deepcopy=True,  # `choosing` may be a method of something that holds the Lab.
-        )
         gym.Wrapper.__init__(self, env)
         if choosing is not None and not callable(choosing):
             raise TypeError(f"choosing must be a function of the action, got {choosing!r}")
-        self._choosing = choosing
-        self._forget = forget
-        self._encoder = HarlowEncoder(num_objects, margins=margins)
+        self._fw_choosing = choosing
+        self._fw_forget = forget
+        self._fw_encoder = HarlowEncoder(num_objects, margins=margins)
         box = require_box(env.observation_space, "HarlowObservation")
         try:
-            blank = self._encoder(box.low, choosing=False)
+            blank = self._fw_encoder(box.low, choosing=False)
         except (TypeError, ValueError) as error:
             raise ValueError(f"HarlowObservation cannot serve {box}: {error}") from None
         self.observation_space = Box(0, 1, blank.shape, np.float32)
+        arguments = {"choosing": choosing, "num_objects": num_objects, "margins": margins}
+        # No copy: `choosing` may be a method of something that holds the Lab.
+        RecordConstructorArgs.__init__(self, **arguments, forget=forget, _disable_deepcopy=True)
+        self._fw_record(**arguments, forget=forget)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[np.float32], dict[str, Any]]:
         frame, info = self.env.reset(seed=seed, options=options)
-        if self._forget:
-            self._encoder.reset()
-        return self._encoder(frame, choosing=False), info
+        if self._fw_forget:
+            self._fw_encoder.reset()
+        return self._fw_encoder(frame, choosing=False), info
 
     def step(
         self, action: Any
     ) -> tuple[NDArray[np.float32], SupportsFloat, bool, bool, dict[str, Any]]:
         frame, reward, terminated, truncated, info = self.env.step(action)
-        choosing = self._choosing is None or self._choosing(action)
-        return self._encoder(frame, choosing), reward, terminated, truncated, info
+        choosing = self._fw_choosing is None or self._fw_choosing(action)
+        return self._fw_encoder(frame, choosing), reward, terminated, truncated, info
+
+    def _fw_state(self) -> dict[str, Any]:
+        return {"encoder": self._fw_encoder}
+
+    def _fw_resume(self, state: dict[str, Any]) -> None:
+        self._fw_encoder = state["encoder"]

@@ -3,14 +3,15 @@
 from framewarp import _gymnasium as _gymnasium
 from framewarp._public import publish
 from framewarp.sb3._atari_wrapper import AtariWrapper
-from framewarp.sb3._episodes import (
+from framewarp.wrappers._episodes import (
     ClipRewardEnv,
     EpisodicLifeEnv,
     FireResetEnv,
     NoopResetEnv,
     StickyActionEnv,
 )
-from framewarp.sb3._frames import MaxAndSkipEnv, WarpFrame
+from framewarp.wrappers._max_and_skip import MaxAndSkipEnv
+from framewarp.wrappers._warp import WarpFrame
 
 __all__ = [
     "AtariWrapper",

@@ -11,17 +11,19 @@ from gymnasium.utils import RecordConstructorArgs
 
 from framewarp import _ale
 from framewarp._gymnasium import require_env
-from framewarp.sb3._episodes import (
+from framewarp.wrappers._episodes import (
     ClipRewardEnv,
     EpisodicLifeEnv,
     FireResetEnv,
     NoopResetEnv,
     StickyActionEnv,
 )
-from framewarp.sb3._frames import MaxAndSkipEnv, WarpFrame
+from framewarp.wrappers._max_and_skip import MaxAndSkipEnv
+from framewarp.wrappers._stored import Stored
+from framewarp.wrappers._warp import WarpFrame
 
 
-class AtariWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class AtariWrapper(Stored, gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """From the inside out: sticky actions, no-ops, max and skip, episodic life, fire, warp, clip.
 
     Args:
@@ -49,16 +51,7 @@ class AtariWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         clip_reward: bool = True,
         action_repeat_probability: float = 0.0,
     ) -> None:
-        RecordConstructorArgs.__init__(
-            self,
-            noop_max=noop_max,
-            frame_skip=frame_skip,
-            screen_size=screen_size,
-            terminal_on_life_loss=terminal_on_life_loss,
-            clip_reward=clip_reward,
-            action_repeat_probability=action_repeat_probability,
-        )
-        self._given_env = require_env(env, "AtariWrapper")
+        self._fw_env = require_env(env, "AtariWrapper")
         if action_repeat_probability > 0:
             env = StickyActionEnv(env, action_repeat_probability)
         if noop_max > 0:
@@ -71,12 +64,23 @@ class AtariWrapper(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             env = FireResetEnv(env)
         env = WarpFrame(env, screen_size, screen_size)
         gym.Wrapper.__init__(self, ClipRewardEnv(env) if clip_reward else env)
+        self._fw_record(
+            noop_max=noop_max,
+            frame_skip=frame_skip,
+            screen_size=screen_size,
+            terminal_on_life_loss=terminal_on_life_loss,
+            clip_reward=clip_reward,
+            action_repeat_probability=action_repeat_probability,
+        )
 
     @property
     def spec(self) -> EnvSpec | None:  # type: ignore[override]
         """The spec without the links of the chain, or rebuilding it would apply them twice."""
-        whole, given = super().spec, self._given_env.spec
+        whole, given = super().spec, self._fw_env.spec
         if whole is None or given is None:
             return None
         wrappers = (*given.additional_wrappers, whole.additional_wrappers[-1])
         return dataclasses.replace(whole, additional_wrappers=wrappers)
+
+    def _fw_given_env(self) -> Any:
+        return self._fw_env

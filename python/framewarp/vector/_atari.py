@@ -11,9 +11,9 @@ from gymnasium.vector import AutoresetMode
 
 from framewarp import _ale
 from framewarp._checks import whole_number
-from framewarp.sb3 import ClipRewardEnv, EpisodicLifeEnv, FireResetEnv
 from framewarp.vector._env import ParallelVectorEnv
 from framewarp.wrappers import AtariPreprocessing, FrameStackObservation
+from framewarp.wrappers._episodes import ClipRewardEnv, EpisodicLifeEnv, FireResetEnv
 
 
 def make_atari(

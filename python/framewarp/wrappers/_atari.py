@@ -11,12 +11,12 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from framewarp import _ale
-from framewarp._ale.frames import Frames, RgbFrames, Rules
+from framewarp._ale import Hooks, Recipe, Skipper
 from framewarp._checks import whole_number
-from framewarp._gymnasium import Stepped, started
+from framewarp._gymnasium import Stepped, require_env, started
 from framewarp._native import Pipeline, to_float
-from framewarp.wrappers._frame_skip import FrameSkip
-from framewarp.wrappers._setting import Setting
+from framewarp.wrappers._attributes import Extra, Setting, derive_space
+from framewarp.wrappers._max_and_skip import FrameSkip
 
 
 class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
@@ -48,9 +48,10 @@ class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
         ((84, 84), 'direct')
     """
 
-    _SETTINGS = ("frame_skip", "grayscale_obs")
-    _EXTRAS = (*FrameSkip._EXTRAS, "clip_reward", "episode_reward")
+    clip_reward = Extra()
+    episode_reward = Extra()
 
+    frame_skip: Any = Setting()
     screen_size: Any = Setting()
     grayscale_obs: Any = Setting()
     grayscale_newaxis: Any = Setting()
@@ -70,8 +71,25 @@ class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
         fresh_final_frame: bool = False,
         clip_reward: bool = False,
     ) -> None:
-        gym.utils.RecordConstructorArgs.__init__(
-            self,
+        gym.Wrapper.__init__(self, require_env(env, type(self).__name__))
+        self.noop_max = noop_max
+        self.frame_skip = frame_skip
+        self.screen_size = screen_size
+        self.terminal_on_life_loss = terminal_on_life_loss
+        self.grayscale_obs = grayscale_obs
+        self.grayscale_newaxis = grayscale_newaxis
+        self.scale_obs = scale_obs
+        self.lives = 0
+        self.game_over = False
+        self._fw_is_fresh = fresh_final_frame
+        self._fw_clip_reward = clip_reward
+        self._fw_episode_reward = 0.0
+
+        hooks = _hooks(self)
+        _check_arguments(self, is_ale=hooks != Hooks() or _ale.emulator(env) is not None)
+        self._fw_skipper = Skipper(env, _recipe(self), hooks)
+        self._fw_configure()
+        self._fw_record(
             noop_max=noop_max,
             frame_skip=frame_skip,
             screen_size=screen_size,
@@ -82,162 +100,151 @@ class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
             fresh_final_frame=fresh_final_frame,
             clip_reward=clip_reward,
         )
-        FrameSkip.__init__(self, env)
-        self.noop_max = noop_max
-        self.frame_skip = frame_skip
-        self.screen_size = screen_size
-        self.terminal_on_life_loss = terminal_on_life_loss
-        self.grayscale_obs = grayscale_obs
-        self.grayscale_newaxis = grayscale_newaxis
-        self.scale_obs = scale_obs
-        self.clip_reward = clip_reward
-        self._fresh_final_frame = fresh_final_frame
-        self.lives = 0
-        self.game_over = False
-        self.episode_reward = 0.0
-        self._check_arguments()
-
-        self.observation_space = self._configure()
-        self._disconnect([np.zeros(self._screen_shape(), np.uint8) for _ in range(2)])
 
     @property
-    def obs_buffer(self) -> list[NDArray[np.uint8]]:
+    def obs_buffer(self) -> Any:
         """The pooled screen that the observation is made of, and the older frame.
 
-        A subclass gets the arrays themselves, as from Gymnasium's. Otherwise they are copies.
+        A subclass gets the arrays themselves, as from Gymnasium's. Otherwise they are read-only
+        copies, which can be assigned later to put them back.
         """
+        skipper = self._fw_skipper
         if type(self) is not AtariPreprocessing:
-            if not self._is_exposed:
-                self._expose(self._images())
-            return self._images()  # type: ignore[no-any-return]
-        images = self._copies(self._images())
-        if self._frame_pair.rules.by_turns:
-            return [np.maximum(*images), images[self._frame_pair.newest ^ 1]]
-        return images
+            if not skipper.is_exposed:
+                skipper.expose(skipper.images)
+            return skipper.images
+        images = [np.array(image) for image in skipper.images]
+        if skipper.recipe.by_turns:
+            images = [np.maximum(*images), images[skipper.newest ^ 1]]
+        for image in images:
+            image.flags.writeable = False
+        return tuple(images)
 
     @obs_buffer.setter
     def obs_buffer(self, images: Sequence[NDArray[np.uint8]]) -> None:
+        skipper = self._fw_skipper
         if type(self) is not AtariPreprocessing:
-            self._expose(images if isinstance(images, list) else list(images))
+            skipper.expose(images if isinstance(images, list) else list(images))
             return
         pooled, older = images
-        self._frame_pair.put(self._frame_pair.newest, pooled)
-        self._frame_pair.put(self._frame_pair.newest ^ 1, older)
+        skipper.put(skipper.newest, pooled)
+        skipper.put(skipper.newest ^ 1, older)
 
     def step(self, action: Any) -> Stepped:
         """Play `frame_skip` frames, or fewer if the episode ends."""
         lives = self.lives if self.terminal_on_life_loss else None
-        played = self._play(action, self.frame_skip, lives)
+        played = self._fw_skipper.play(self.env, action, self.frame_skip, lives)
         _, reward, terminated, truncated, info, lost_life = played
         if lives is not None:
-            self.lives = _ale.lives(self.env)
+            self.lives = self._fw_skipper.count_lives()
             terminated = terminated or lost_life
         self.game_over = terminated
-        if self.clip_reward:
+        if self._fw_clip_reward:
             reward = float(np.sign(reward))
-        self.episode_reward += reward
+        self._fw_episode_reward += reward
         return self._get_obs(), reward, terminated, truncated, info
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """Reset the env and play the no-ops."""
-        observation, info = self._reset_env(seed, options)
-        noops = self.unwrapped.np_random.integers(1, self.noop_max + 1) if self.noop_max > 0 else 0
-        noop, unkept = _ale.action(self.env, 0), Frames(Rules())
-        for _ in range(noops):
-            observation, _, terminated, truncated, noop_info, _ = self._play(noop, 1, None, unkept)
-            info.update(noop_info)
-            if terminated or truncated:
-                observation, info = self._reset_env(seed, options)
-
-        self.lives = _ale.lives(self.env)
-        self.episode_reward = 0.0
-        self._frame_pair.newest = 0
-        self._frame_pair.keep(0, observation)
-        self._frame_pair.put(1, 0)
+        skipper = self._fw_skipper
+        observation, info = started(self.env.reset(seed=seed, options=options))
+        skipper.connect(self.env)  # A reset may load another game.
+        if self.noop_max > 0:
+            noop = _ale.action(self.env, 0)
+            for _ in range(self.unwrapped.np_random.integers(1, self.noop_max + 1)):
+                played = skipper.play(self.env, noop, 1, show=lambda *_: None)
+                observation, _, terminated, truncated, noop_info, _ = played
+                info.update(noop_info)
+                if terminated or truncated:
+                    observation, info = started(self.env.reset(seed=seed, options=options))
+                    skipper.connect(self.env)
+        self.lives = skipper.count_lives()
+        self._fw_episode_reward = 0.0
+        skipper.start_from_screen(observation)
         return self._get_obs(), info
 
     def _get_obs(self) -> NDArray[Any]:
         """The observation that the two frames make. Subclasses override it, as Gymnasium's."""
-        observation = self._frame_pair.observe(self._shape, self.frame_skip > 1)
-        return to_float(observation) if self.scale_obs else observation
+        return self._fw_skipper.observe()
 
-    def _reset_env(self, seed: int | None, options: Any) -> tuple[Any, dict[str, Any]]:
-        result = started(self.env.reset(seed=seed, options=options))
-        self._connect()  # A reset may load another game.
-        return result
-
-    def _configure(self) -> Box:
-        width, height = vars(self)["screen_size"] = _width_and_height(self.screen_size)
-        channels = ((1,) if self.grayscale_newaxis else ()) if self.grayscale_obs else (3,)
-        self._shape = (height, width, *channels)
+    def _fw_configure(self) -> None:
+        self._fw_skipper.follow(_recipe(self))
+        vars(self)["screen_size"] = _width_and_height(self.screen_size)
         high, dtype = (1, np.float32) if self.scale_obs else (255, np.uint8)
-        return Box(0, high, self._shape, dtype)
+        derive_space(self, Box(0, high, self._fw_skipper.shape, dtype))
 
-    def _screen_shape(self) -> tuple[int, ...]:
-        space = self.env.observation_space
-        if _ale.emulator(self.env) is not None:
-            size = _ale.screen_size(self.env)
-        else:
-            size = (space.shape or ())[:2] if _is_rgb(space) else (1, 1)  # Until it is rendered.
-        return size if self.grayscale_obs else (*size, 3)
+    def _fw_state(self) -> dict[str, Any]:
+        rewards = {"clip_reward": self._fw_clip_reward, "episode_reward": self._fw_episode_reward}
+        return {**super()._fw_state(), **rewards}
 
-    def _rules(self) -> Rules:
-        if self._fresh_final_frame:
-            return Rules(by_turns=self.frame_skip > 1)
-        # Gymnasium never looks at the frame that ends an episode, and so shows older ones.
-        return Rules(keeps_ending=False, pools_into=0)
+    def _fw_resume(self, state: dict[str, Any]) -> None:
+        self._fw_configure()
+        self._fw_clip_reward, self._fw_episode_reward = (
+            state["clip_reward"],
+            state["episode_reward"],
+        )
+        super()._fw_resume(state)
 
-    def _choose_frames(self, path: _ale.PathName) -> Frames:
-        shape = self._screen_shape()
-        if _ale.emulator(self.env) is not None:
-            return self._screen_frames(shape)
-        images = self._images()
-        if images[0].ndim != len(shape):
-            images = [np.zeros(shape, np.uint8) for _ in range(2)]
-        rendered = None if _is_rgb(self.env.observation_space) else self.env
-        return RgbFrames(self._rules(), images, rendered)
 
-    def _convert_0fbcc18(self, state: dict[str, Any]) -> None:
-        super()._convert_0fbcc18(state)
-        del state["_merge_info"], state["_resize"]
-        pooled = state.pop("_pooled")
-        if not state["_fresh_final_frame"]:
-            # Its older slot could hold a frame that was never pooled, and would never be.
-            state["_images"] = [pooled, np.minimum(pooled, state["_images"][1])]
+def _recipe(wrapper: AtariPreprocessing) -> Recipe:
+    is_fresh = wrapper._fw_is_fresh
+    width, height = _width_and_height(wrapper.screen_size)
+    return Recipe(
+        source="screen",
+        keeps="fresh" if is_fresh else "before the end",
+        pools=whole_number("frame_skip", wrapper.frame_skip, least=1, allow_bool=True) > 1,
+        pools_into=None if is_fresh else 0,
+        gray="ale" if wrapper.grayscale_obs else None,
+        keep_dim=bool(wrapper.grayscale_newaxis),
+        size=(height, width),
+        to_float=to_float if wrapper.scale_obs else None,
+    )
 
-    def _check_arguments(self) -> None:
-        is_ale = _ale.emulator(self.env) is not None
-        space = self.env.observation_space
-        whole_number("frame_skip", self.frame_skip, least=1, allow_bool=True)
-        if isinstance(self.screen_size, list):  # Gymnasium takes one only by assignment.
-            raise ValueError(f"screen_size must be an int or a tuple, got {self.screen_size}")
-        if is_ale and self.frame_skip > 1 and _ale.skips_frames(self.env):
+
+def _hooks(wrapper: AtariPreprocessing) -> Hooks:
+    """Where a subclass has an `ale` of its own, the screen and the lives come from that."""
+    if type(wrapper).ale is gym.wrappers.AtariPreprocessing.ale:
+        return Hooks()
+
+    def read_screen(out: NDArray[np.uint8]) -> None:
+        (wrapper.ale.getScreenGrayscale if out.ndim == 2 else wrapper.ale.getScreenRGB)(out)
+
+    return Hooks(read_screen, lambda: wrapper.ale.lives())
+
+
+def _check_arguments(wrapper: AtariPreprocessing, *, is_ale: bool) -> None:
+    env, noop_max, space = wrapper.env, wrapper.noop_max, wrapper.env.observation_space
+    frame_skip = whole_number("frame_skip", wrapper.frame_skip, least=1, allow_bool=True)
+    if isinstance(wrapper.screen_size, list):  # Gymnasium takes one only by assignment.
+        raise ValueError(f"screen_size must be an int or a tuple, got {wrapper.screen_size}")
+    if is_ale and frame_skip > 1 and _ale.skips_frames(env):
+        raise ValueError(
+            f"the env skips frames itself, on top of frame_skip={frame_skip}; "
+            "make it with frameskip=1, or pass frame_skip=1"
+        )
+    if not isinstance(noop_max, int | float | np.number):
+        raise TypeError(f"noop_max must be an integer, 0 for no no-ops; got {noop_max!r}")
+    if noop_max < 0:
+        raise ValueError(f"noop_max must not be negative, got {noop_max}")
+    if noop_max > 0:
+        if _ale.action_meanings(env)[:1] != ["NOOP"]:
             raise ValueError(
-                f"the env skips frames itself, on top of frame_skip={self.frame_skip}; "
-                "make it with frameskip=1, or pass frame_skip=1"
-            )
-        if not isinstance(self.noop_max, int | float | np.number):
-            raise TypeError(f"noop_max must be an integer, 0 for no no-ops; got {self.noop_max!r}")
-        if self.noop_max < 0:
-            raise ValueError(f"noop_max must not be negative, got {self.noop_max}")
-        if self.noop_max > 0 and _ale.action_meanings(self.env)[:1] != ["NOOP"]:
-            raise ValueError(
-                f"noop_max={self.noop_max} needs an env whose get_action_meanings() starts with "
+                f"noop_max={noop_max} needs an env whose get_action_meanings() starts with "
                 "'NOOP'; pass noop_max=0"
             )
-        if is_ale:
-            if not isinstance(space, Box):
-                raise TypeError(f"AtariPreprocessing needs a Box observation space, got {space}")
-        elif self.terminal_on_life_loss:
-            raise ValueError(f"terminal_on_life_loss needs an ALE env, got {self.unwrapped}")
-        elif not _is_rgb(space) and self.env.render_mode != "rgb_array":
-            raise ValueError(
-                "AtariPreprocessing needs an ALE env, uint8 observations of shape (height, width, "
-                f"3), or render_mode='rgb_array'; got {space} and "
-                f"render_mode={self.env.render_mode!r}"
-            )
+        _ale.action(env, 0)  # Refuses a game that cannot play it.
+    if is_ale:
+        if not isinstance(space, Box):
+            raise TypeError(f"AtariPreprocessing needs a Box observation space, got {space}")
+    elif wrapper.terminal_on_life_loss:
+        raise ValueError(f"terminal_on_life_loss needs an ALE env, got {env.unwrapped}")
+    elif not _ale.observes_rgb(env) and env.render_mode != "rgb_array":
+        raise ValueError(
+            "AtariPreprocessing needs an ALE env, uint8 observations of shape (height, width, "
+            f"3), or render_mode='rgb_array'; got {space} and render_mode={env.render_mode!r}"
+        )
 
 
 def _width_and_height(screen_size: int | tuple[int, int]) -> tuple[int, int]:
@@ -249,7 +256,3 @@ def _width_and_height(screen_size: int | tuple[int, int]) -> tuple[int, int]:
     width, height = map(int, sides)
     Pipeline().resize((height, width))  # Refuses sides past the limit.
     return width, height
-
-
-def _is_rgb(space: gym.Space[Any]) -> bool:
-    return isinstance(space, Box) and space.dtype == np.uint8 and space.shape[2:] == (3,)

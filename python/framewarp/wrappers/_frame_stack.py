@@ -1,21 +1,19 @@
 """The last few observations as one."""
 
 from collections import deque
-from collections.abc import Hashable
 from copy import deepcopy
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.utils import RecordConstructorArgs
-from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from gymnasium.wrappers.utils import create_zero_array
 
 from framewarp._checks import whole_number
 from framewarp._gymnasium import Stepped, require_env, started, stepped
-from framewarp._spaces import fit
-from framewarp.wrappers._spaces import entry, select, with_entry, with_entry_space
-from framewarp.wrappers._stacks import Stacks, each, holds_arrays, nest, stacked_space
+from framewarp._spaces import leaves, pick
+from framewarp.wrappers._arguments import Key, Selection
+from framewarp.wrappers._stacks import History, QueueHistory, holds_arrays, stacked_space
+from framewarp.wrappers._stored import Stored
 
 
 def read_padding(padding_type: Any, space: gym.Space[Any]) -> tuple[str, Any]:
@@ -36,11 +34,7 @@ def read_padding(padding_type: Any, space: gym.Space[Any]) -> tuple[str, Any]:
     )
 
 
-def stacked_part(space: gym.Space[Any], key: Hashable | None) -> gym.Space[Any]:
-    return space if key is None else select(space, key, "FrameStackObservation")
-
-
-class FrameStackObservation(gym.wrappers.FrameStackObservation):
+class FrameStackObservation(Stored, gym.wrappers.FrameStackObservation):
     """Gymnasium's `FrameStackObservation`: the last `stack_size` observations, oldest first.
 
     Observations are copied in and out, so neither the env nor the caller can alter the history.
@@ -52,7 +46,7 @@ class FrameStackObservation(gym.wrappers.FrameStackObservation):
             observation, `"zero"` is the value of the space nearest to zero, and an observation
             stands for itself.
         axis: The axis of an observation to join them along. None stacks on a new first axis.
-        key: The one entry of a Dict observation to stack. The others pass through.
+        key: The entry of a Dict observation to stack, or a list of them. The others pass through.
 
     Example:
         >>> FrameStackObservation(gym.make("CartPole-v1"), 3).reset(seed=0)[0].shape
@@ -68,111 +62,92 @@ class FrameStackObservation(gym.wrappers.FrameStackObservation):
         *,
         padding_type: Any = "reset",
         axis: int | None = None,
-        key: Hashable | None = None,
+        key: Key = None,
     ):
-        RecordConstructorArgs.__init__(
-            self, stack_size=stack_size, padding_type=padding_type, axis=axis, key=key
-        )
         gym.Wrapper.__init__(self, require_env(env, "FrameStackObservation"))
         size = whole_number("stack_size", stack_size, least=1)
-        space = stacked_part(env.observation_space, key)
+        self._fw_part = part = Selection(env.observation_space, key, "FrameStackObservation")
         self.stack_size = stack_size  # type: ignore[misc]
-        self.padding_type, self.padding_value = read_padding(padding_type, space)  # type: ignore[misc]
-        stacked = stacked_space(space, size, axis)
-        self.observation_space = with_entry_space(env.observation_space, key, stacked)
-        self._axis, self._key = axis, key
-
-        # The history is in `_stacks`. For other spaces than arrays, and once a user has reached for
-        # Gymnasium's buffers, it is in `_queue` instead, and is gathered in `_gathered`.
-        self._stacks = nest(space, size, axis) if holds_arrays(space) else None
-        self._queue: deque[Any] = deque([self.padding_value] * size, size)
-        self._gathered: Any = None
-        if self._stacks is not None:
-            each(Stacks.fill, self._stacks, self.padding_value)
+        self.padding_type, self.padding_value = read_padding(padding_type, part.space)  # type: ignore[misc]
+        stacked = stacked_space(part.space, size, axis)
+        self.observation_space = part.replace_space(env.observation_space, stacked)
+        self._fw_history: History | QueueHistory
+        if holds_arrays(part.space):
+            self._fw_history = History(part.space, size, axis)
+        else:
+            self._fw_history = QueueHistory(part.space, axis, deque(maxlen=size))
+        self._fw_history.pad(self.padding_value, size)
+        #: The history's only `Stacks`, if that takes the whole observation.
+        self._fw_stacks = getattr(self._fw_history, "stacks", {}).get(()) if key is None else None
+        self._fw_record(
+            stack_size=stack_size, padding_type=deepcopy(padding_type), axis=axis, key=deepcopy(key)
+        )
 
     @property
     def stacked_obs(self) -> Any:
-        """A copy of the current stack. In a subclass, or once assigned, it is the buffer itself."""
-        if self._gathered is None and type(self) is not FrameStackObservation:
-            self.stacked_obs = self._read()
-        return self._read() if self._gathered is None else self._gathered
+        """A read-only copy of the stack. In a subclass, or once assigned, it is the buffer."""
+        buffer = getattr(self._fw_history, "buffer", None)
+        if buffer is not None:
+            return buffer
+        stack = self._fw_history.read()
+        if type(self) is not FrameStackObservation:
+            self.stacked_obs = stack
+            return stack
+        for path, _ in leaves(self._fw_part.space):
+            if isinstance(array := pick(stack, path), np.ndarray):
+                array.flags.writeable = False
+        return stack
 
     @stacked_obs.setter
     def stacked_obs(self, buffer: Any) -> None:
-        self._use_queue()
-        self._gathered = buffer
+        self._fw_as_queue().buffer = buffer
 
     @property
     def obs_queue(self) -> deque[Any]:
         """The history itself, which users alter to rewind."""
-        self._use_queue()
-        return self._queue
+        return self._fw_as_queue().queue
 
     @obs_queue.setter
     def obs_queue(self, queue: deque[Any]) -> None:
-        self._queue, self._stacks = queue, None
+        self._fw_as_queue().queue = queue
 
     def step(self, action: Any) -> Stepped:
         observation, reward, terminated, truncated, info = stepped(self.env.step(action))
         # The usual case goes straight there: an emulator leaves the caches cold, and calls dear.
-        if self._key is None and type(self._stacks) is Stacks:
-            return self._stacks.push(observation), reward, terminated, truncated, info
-        stack = self._push(entry(observation, self._key))
-        return with_entry(observation, self._key, stack), reward, terminated, truncated, info
+        if self._fw_stacks is not None:
+            return self._fw_stacks.push(observation), reward, terminated, truncated, info
+        stack = self._fw_history.push(self._fw_part.of(observation))
+        return self._fw_part.replace(observation, stack), reward, terminated, truncated, info
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = started(self.env.reset(seed=seed, options=options))
-        first = entry(observation, self._key)
+        first = self._fw_part.of(observation)
         if self.padding_type == "reset":
             self.padding_value = deepcopy(first)
-        if self.stack_size != self._queue.maxlen:
-            self._use_queue()  # After an assignment, Gymnasium's pads only that many.
-        if self._stacks is None:
-            self._queue.extend([self.padding_value] * (self.stack_size - 1))
+        if self.stack_size != self._fw_arguments["stack_size"]:
+            self._fw_as_queue()  # After an assignment, Gymnasium's pads only that many.
+        self._fw_history.pad(self.padding_value, self.stack_size - 1)
+        return self._fw_part.replace(observation, self._fw_history.push(first)), info
+
+    def _fw_as_queue(self) -> QueueHistory:
+        """From now on, keep the history where user code can read and write it."""
+        if isinstance(self._fw_history, History):
+            observations = self._fw_history.observations()
+            queue, axis = deque(observations, len(observations)), self._fw_arguments["axis"]
+            self._fw_history, self._fw_stacks = QueueHistory(self._fw_part.space, axis, queue), None
+        return self._fw_history
+
+    def _fw_state(self) -> dict[str, Any]:
+        history = self._fw_history
+        if isinstance(history, History):
+            return {"stack": history.read()}
+        return {"obs_queue": history.queue, "stacked_obs": history.buffer}
+
+    def _fw_resume(self, state: dict[str, Any]) -> None:
+        if "stack" in state and isinstance(self._fw_history, History):
+            self._fw_history.write(state["stack"])
         else:
-            each(Stacks.fill, self._stacks, self.padding_value)
-        return with_entry(observation, self._key, self._push(first)), info
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_ring" in state:  # As 0fbcc18 stored it.
-            state = {**state, "_axis": None, "_key": None, "_stacks": None, "_gathered": None}
-            ring, newest, size, _ = map(state.pop, ("_ring", "_newest", "_size", "_slots"))
-            if ring is not None:
-                state["_stacks"] = Stacks(state["env"].observation_space, size)
-                state["_stacks"].array[...] = np.roll(ring, -1 - newest, 0)
-        vars(self).update(state)
-
-    def _push(self, observation: Any) -> Any:
-        if self._stacks is not None:
-            return each(Stacks.push, self._stacks, observation)
-        space = stacked_part(self.env.observation_space, self._key)
-        if holds_arrays(space):
-            batch = create_empty_array(space, 0)
-            each(lambda like, came: fit(came, like.shape[1:], like.dtype), batch, observation)
-        self._queue.append(deepcopy(observation))
-        return self._read()
-
-    def _read(self) -> Any:
-        if self._stacks is not None:
-            return each(Stacks.read, self._stacks)
-        space = stacked_part(self.env.observation_space, self._key)
-        if self._axis is not None:
-            return each(self._join, create_empty_array(space, 0), *self._queue)
-        out: Any = self._gathered
-        out = create_empty_array(space, len(self._queue)) if out is None else out
-        return deepcopy(concatenate(space, self._queue, out))
-
-    def _join(self, like: Any, *frames: Any) -> Any:
-        joined = np.concatenate(frames, self._axis, dtype=like.dtype)
-        if isinstance(self._gathered, np.ndarray):
-            self._gathered[...] = joined
-        return joined
-
-    def _use_queue(self) -> None:
-        if self._stacks is not None:
-            space = stacked_part(self.env.observation_space, self._key)
-            frames = each(lambda stacks: stacks.frames().copy(), self._stacks)
-            self._queue.extend(iterate(stacked_space(space, 1, None), frames))
-            self._stacks = None
+            history = self._fw_as_queue()
+            history.queue, history.buffer = state["obs_queue"], state["stacked_obs"]

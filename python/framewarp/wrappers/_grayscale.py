@@ -1,20 +1,19 @@
 """RGB observations in gray."""
 
-from functools import partial
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.utils import RecordConstructorArgs
-from gymnasium.wrappers import TransformObservation
+import numpy as np
 
 from framewarp._gymnasium import require_env
 from framewarp._native import Pipeline
-from framewarp.wrappers._fitted import FittedObservation
-from framewarp.wrappers._spaces import require_bytes
+from framewarp._spaces import cast
+from framewarp.wrappers._arguments import require_bytes
+from framewarp.wrappers._observation import CheckedObservation
 from framewarp.wrappers._transform import output_box
 
 
-class GrayscaleObservation(FittedObservation, gym.wrappers.GrayscaleObservation):
+class GrayscaleObservation(CheckedObservation, gym.wrappers.GrayscaleObservation):
     """Gymnasium's `GrayscaleObservation`, with its formula, which is not OpenCV's.
 
     `keep_dim` leaves a channel axis of length 1.
@@ -23,9 +22,10 @@ class GrayscaleObservation(FittedObservation, gym.wrappers.GrayscaleObservation)
     Box(0, 255, (210, 160), uint8)
     """
 
+    _fw_hooks = ("observation", "func")
+
     def __init__(self, env: gym.Env[Any, Any], keep_dim: bool = False):
-        RecordConstructorArgs.__init__(self, keep_dim=keep_dim)
-        require_env(env, "GrayscaleObservation")
+        gym.ObservationWrapper.__init__(self, require_env(env, "GrayscaleObservation"))
         box = require_bytes(env.observation_space, "GrayscaleObservation")
         if len(box.shape) != 3 or box.shape[2] != 3:
             raise ValueError(
@@ -33,9 +33,12 @@ class GrayscaleObservation(FittedObservation, gym.wrappers.GrayscaleObservation)
                 "PipelineObservation with layout= serves other shapes"
             )
         self.keep_dim = keep_dim  # type: ignore[misc]
-        pipeline = Pipeline().grayscale(formula="gymnasium", keep_dim=bool(keep_dim))
-        space = output_box(pipeline, box, "HWC", "GrayscaleObservation")
-        TransformObservation.__init__(self, env, partial(pipeline, layout="HWC"), space)
+        self._fw_gray = Pipeline().grayscale(formula="gymnasium", keep_dim=bool(keep_dim))
+        self.observation_space = output_box(self._fw_gray, box, "HWC", "GrayscaleObservation")
+        self._fw_record(keep_dim=keep_dim)
 
     def observation(self, observation: Any) -> Any:
         return self.func(observation)
+
+    def func(self, frames: Any) -> Any:
+        return self._fw_gray(cast(frames, np.dtype(np.uint8)), layout="HWC")

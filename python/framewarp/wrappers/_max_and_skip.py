@@ -1,98 +1,115 @@
-"""Gymnasium's `MaxAndSkipObservation`, and what it shares with the other stacks' twins."""
+"""The wrappers that repeat an action and pool the last two frames. Each has a `Skipper`."""
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import NDArray
 
 from framewarp import _ale
-from framewarp._ale.frames import Frames, PixelFrames, Rules
+from framewarp._ale import Recipe, Skipper
 from framewarp._checks import whole_number
-from framewarp._gymnasium import Stepped, started
-from framewarp._spaces import fit
-from framewarp.wrappers._frame_skip import FrameSkip
+from framewarp._gymnasium import Stepped, require_env, started
+from framewarp.wrappers._attributes import Extra, WithExtras
+from framewarp.wrappers._stored import Stored
+
+
+class FrameSkip(Stored, WithExtras):
+    """What a `Skipper` shows of itself in a wrapper."""
+
+    _fw_skipper: Skipper
+
+    #: How the frames are played: "direct", "screenless" or "ordinary", fastest first.
+    step_path = Extra(is_fixed=True)
+    #: Why `step_path` is what it is, in words.
+    step_path_reason = Extra(is_fixed=True)
+    fresh_final_frame = Extra(is_fixed=True)
+
+    @property
+    def _fw_step_path(self) -> _ale.PathName:
+        return self._fw_skipper.path(self.env).name
+
+    @property
+    def _fw_step_path_reason(self) -> str:
+        return self._fw_skipper.path(self.env).reason
+
+    def _fw_state(self) -> dict[str, Any]:
+        return {"frames": self._fw_skipper.state()}
+
+    def _fw_resume(self, state: dict[str, Any]) -> None:
+        self._fw_skipper.resume(**state["frames"])
 
 
 class MaxAndSkip(FrameSkip):
-    """Repeats an action `skip` times and gives the maximum of the last two observations."""
+    """Repeats an action `skip` times, and makes one of the last two observations by a recipe."""
 
-    #: While a `WarpFrame` above is the only reader: the gray shape that it would make.
-    _warp_to: tuple[int, ...] | None = None
+    merge_info = Extra(is_fixed=True)
 
-    def __init__(
-        self,
-        env: gym.Env[Any, Any],
-        skip: int,
-        *,
-        least_skip: int,
-        fresh_final_frame: bool = False,
-        merge_info: bool = False,
-    ) -> None:
-        FrameSkip.__init__(self, env)
-        self._skip = whole_number("skip", skip, least=least_skip)
-        space = env.observation_space
-        if space.shape is None:
-            raise ValueError(f"{type(self).__name__} needs a space that has a shape, got {space}")
-        _ale.warn_of_second_skip(env, type(self).__name__, self._skip)
-        self._fresh_final_frame = fresh_final_frame
-        self._merge_info = merge_info
-        self._shape = space.shape
-        self._disconnect([np.zeros(space.shape, space.dtype) for _ in range(2)])
+    def __init__(self, env: gym.Env[Any, Any], skip: int, recipe: Recipe, least: int = 1) -> None:
+        name = type(self).__name__
+        gym.Wrapper.__init__(self, require_env(env, name))
+        self._skip = whole_number("skip", skip, least=least)  # Upstream's name.
+        if env.observation_space.shape is None:
+            raise ValueError(f"{name} needs a space that has a shape, got {env.observation_space}")
+        _ale.warn_of_second_skip(env, name, self._skip)
+        self._fw_skipper = Skipper(env, recipe)
 
     @property
     def _obs_buffer(self) -> NDArray[Any]:
         """Upstream's array of the two frames, the older first. Subclasses write to it."""
-        if not self._is_exposed:
-            self._expose(np.stack(self._images()))
-        buffer: NDArray[Any] = self._images()[::-1]
+        if not self._fw_skipper.is_exposed:
+            self._fw_skipper.expose(np.stack(self._fw_skipper.images))
+        buffer: NDArray[Any] = self._fw_skipper.images
         return buffer
 
     @_obs_buffer.setter
     def _obs_buffer(self, buffer: NDArray[Any]) -> None:
-        self._shape = buffer.shape[1:]
-        self._expose(buffer[::-1])
+        self._fw_skipper.expose(buffer)
 
     def step(self, action: Any) -> Stepped:
         """Play `skip` frames, or fewer if the episode ends."""
-        _, reward, terminated, truncated, info, _ = self._play(action, self._skip)
-        return self._observe(), reward, terminated, truncated, info
+        skipper = self._fw_skipper
+        _, reward, terminated, truncated, info, _ = skipper.play(self.env, action, self._skip)
+        return skipper.observe(), reward, terminated, truncated, info
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """Reset the env. Its first observation is not pooled."""
         observation, info = started(self.env.reset(seed=seed, options=options))
-        frame = fit(observation, self._shape, np.dtype(self.env.observation_space.dtype))
-        self._connect()
-        if self._fresh_final_frame:
-            self._frame_pair.put(self._frame_pair.newest, frame)
-        return frame if frame.ndim else observation, info
+        image = self._fw_skipper.start_from_observation(self.env, observation)
+        return image if image.ndim else copy.copy(observation), info  # A number keeps its type.
 
-    def _observe(self) -> NDArray[Any]:
-        return self._frame_pair.observe(self._warp_to or self._shape)
+    def _fw_step_resized(
+        self, action: Any, source: tuple[int, ...], target: tuple[int, ...]
+    ) -> Stepped | None:
+        skipper = self._fw_skipper
+        if not skipper.can_resize(source):
+            return None
+        _, reward, terminated, truncated, info, _ = skipper.play(self.env, action, self._skip)
+        return skipper.observe(target), reward, terminated, truncated, info
 
-    def _rules(self) -> Rules:
-        fresh, merge = self._fresh_final_frame, self._merge_info
-        return Rules(by_turns=fresh, float_rewards=True, merge_info=merge)
 
-    def _choose_path(self) -> _ale.Path:
-        path = super()._choose_path()
-        if path.name != "ordinary" and not _ale.observes_screen(self.env):
-            return _ale.Path("ordinary", "the observation is not the screen")
-        return path
+class MaxAndSkipEnv(MaxAndSkip, RecordConstructorArgs):
+    """Repeats each action, sums the rewards, and gives the maximum of the last two observations.
 
-    def _choose_frames(self, path: _ale.PathName) -> Frames:
-        if path == "ordinary":
-            return PixelFrames(self._rules(), self._images())
-        return self._screen_frames(self._shape)
+    When an episode ends inside the skip, those are older frames or black, as upstream.
+    """
 
-    def _convert_0fbcc18(self, state: dict[str, Any]) -> None:
-        super()._convert_0fbcc18(state)
-        del state["_has_pixels"]
-        state["_shape"] = state["_images"][0].shape
+    __module__ = "framewarp.sb3"
+    _fw_recipe = Recipe(last_slot=1, float_rewards=True)
+
+    def __init__(self, env: gym.Env[Any, Any], skip: int = 4) -> None:
+        space = require_env(env, "MaxAndSkipEnv").observation_space
+        if space.shape is None or space.dtype is None:
+            # Stable-Baselines3 asserts this, so it is the error that its users catch.
+            raise AssertionError(f"MaxAndSkipEnv needs a space with a shape and dtype, got {space}")
+        MaxAndSkip.__init__(self, env, skip, self._fw_recipe)
+        self._fw_record(skip=skip)
 
 
 class MaxAndSkipObservation(MaxAndSkip, gym.wrappers.MaxAndSkipObservation):
@@ -124,14 +141,11 @@ class MaxAndSkipObservation(MaxAndSkip, gym.wrappers.MaxAndSkipObservation):
         fresh_final_frame: bool = False,
         merge_info: bool = False,
     ) -> None:
-        gym.utils.RecordConstructorArgs.__init__(
-            self, skip=skip, fresh_final_frame=fresh_final_frame, merge_info=merge_info
-        )
-        MaxAndSkip.__init__(
-            self,
-            env,
-            skip,
-            least_skip=2,
-            fresh_final_frame=fresh_final_frame,
+        recipe = Recipe(
+            keeps="fresh" if fresh_final_frame else "last two",
+            last_slot=1,
+            float_rewards=True,
             merge_info=merge_info,
         )
+        MaxAndSkip.__init__(self, env, skip, recipe, least=2)
+        self._fw_record(skip=skip, fresh_final_frame=fresh_final_frame, merge_info=merge_info)

@@ -1,47 +1,56 @@
 """Observations at another size."""
 
-from functools import partial
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.spaces import Box
-from gymnasium.utils import RecordConstructorArgs
 
 from framewarp._checks import whole_number
 from framewarp._gymnasium import require_env
 from framewarp._native import Pipeline
-from framewarp.wrappers._fitted import FittedObservation
-from framewarp.wrappers._setting import Setting
-from framewarp.wrappers._spaces import require_bytes
+from framewarp._spaces import cast
+from framewarp.wrappers._arguments import require_bytes
+from framewarp.wrappers._attributes import Setting, derive_space
+from framewarp.wrappers._observation import CheckedObservation
 from framewarp.wrappers._transform import Layout, output_box
 
 
-class ResizeObservation(FittedObservation, gym.wrappers.ResizeObservation):
+class ResizeObservation(CheckedObservation, gym.wrappers.ResizeObservation):
     """Gymnasium's `ResizeObservation`: OpenCV's area resize to `shape`, which is (height, width).
 
     >>> ResizeObservation(gym.make("ale_py:ALE/Pong-v5"), (64, 48)).observation_space
     Box(0, 255, (64, 48, 3), uint8)
     """
 
+    _fw_hooks = ("observation", "func")
+
     cv2_shape: Any = Setting()  # type: ignore[misc]
 
     def __init__(self, env: gym.Env[Any, Any], shape: tuple[int, int]):
-        RecordConstructorArgs.__init__(self, shape=shape)
         gym.ObservationWrapper.__init__(self, require_env(env, "ResizeObservation"))
         _check_shape(shape)
         self.shape = (shape[0], shape[1])  # type: ignore[misc]
         self.cv2_shape = (shape[1], shape[0])  # type: ignore[misc]
-        self.observation_space = self._configure()
-
-    def _configure(self) -> Box:
-        box = require_bytes(self.env.observation_space, "ResizeObservation")
-        layout, pipeline = _image_layout(box), Pipeline().resize(self.cv2_shape[::-1])
-        space = output_box(pipeline, box, layout, "ResizeObservation")
-        self.func = partial(pipeline, layout=layout)
-        return space
+        self._fw_configure()
+        self._fw_record(shape=shape)
 
     def observation(self, observation: Any) -> Any:
         return self.func(observation)
+
+    def func(self, frames: Any) -> Any:
+        return self._fw_pipeline(cast(frames, np.dtype(np.uint8)), layout=self._fw_layout)
+
+    def _fw_configure(self) -> None:
+        box = require_bytes(self.env.observation_space, "ResizeObservation")
+        layout, pipeline = _image_layout(box), Pipeline().resize(self.cv2_shape[::-1])
+        space = output_box(pipeline, box, layout, "ResizeObservation")
+        self._fw_layout, self._fw_pipeline = layout, pipeline
+        self._fw_offer_resize(space.shape)
+        derive_space(self, space)
+
+    def _fw_resume(self, state: dict[str, Any]) -> None:
+        self._fw_configure()
 
 
 def _image_layout(box: Box) -> Layout:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Iterable
+from copy import deepcopy
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space, Tuple
-from gymnasium.vector.utils import batch_space
+from gymnasium.spaces import Box, Space
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 from numpy.typing import NDArray
 
 from framewarp._native import push_frames
-from framewarp._spaces import fit
-from framewarp.wrappers._spaces import entry
+from framewarp._spaces import Path, fit, is_array, leaves, nest, pick, replace, replace_spaces
 
 _BYTE = np.dtype(np.uint8)
 
@@ -26,10 +27,18 @@ class Stacks:
     one env's array. They start as zeros. What is handed out is a copy.
     """
 
+    #: Where the array lies in an observation, for messages.
+    _path: Path = ()
+
     def __init__(
-        self, space: Space[Any], size: int, axis: int | None = None, num_envs: int | None = None
+        self,
+        space: Space[Any],
+        size: int,
+        axis: int | None = None,
+        num_envs: int | None = None,
+        path: Path = (),
     ) -> None:
-        shape = space.shape or ()
+        shape, self._path = space.shape or (), path
         self._batch = () if num_envs is None else (num_envs,)
         self._shape, self._batch_shape, self._size = shape, self._batch + shape, size
         self._axis = 0 if axis is None else axis % len(shape)
@@ -41,23 +50,20 @@ class Stacks:
     def push(self, frames: Any) -> NDArray[Any]:
         """The stacks, once each has taken its frame."""
         array = self.array
-        frames = fit(frames, self._batch_shape, array.dtype)
+        frames = fit(frames, self._batch_shape, array.dtype, self._path)
         if array.dtype is _BYTE:
             push_frames(array, frames, self._run)
         else:
             push_frames(array.view(np.uint8), frames.ravel().view(np.uint8), self._run)
         return array.copy()
 
-    def read(self) -> NDArray[Any]:
-        return self.array.copy()
-
     def fill(self, frame: Any, envs: Any = ...) -> None:
         """Make `frame` every frame of the stacks that `envs` indexes."""
-        self.frames()[envs] = fit(frame, self._shape, self.array.dtype)
+        self.frames()[envs] = fit(frame, self._shape, self.array.dtype, self._path)
 
     def restart(self, frames: Any, padding: Any, starts: NDArray[np.bool_]) -> None:
         """Start anew the stacks in `starts`, with their `frames` after `padding`, or repeated."""
-        frames = fit(frames, self._batch_shape, self.array.dtype)
+        frames = fit(frames, self._batch_shape, self.array.dtype, self._path)
         for env in np.flatnonzero(starts):
             self.fill(frames[env] if padding is None else padding, env)
             self.frames()[env, -1] = frames[env]
@@ -65,7 +71,7 @@ class Stacks:
     def extended(self, frames: Any, envs: NDArray[np.bool_]) -> NDArray[Any]:
         """What the stacks in the mask `envs` would be after `frames`, which has one for each."""
         stacks = self.array[envs]
-        frames = fit(frames, (len(stacks), *self._shape), stacks.dtype)
+        frames = fit(frames, (len(stacks), *self._shape), stacks.dtype, self._path)
         push_frames(stacks.view(np.uint8), frames.ravel().view(np.uint8), self._run)
         return stacks
 
@@ -76,16 +82,101 @@ class Stacks:
         return np.moveaxis(apart, len(self._batch) + self._axis, len(self._batch))
 
 
+class History:
+    """The `Stacks` of each array of a space that `holds_arrays`. Its values nest as the space."""
+
+    def __init__(
+        self, space: Space[Any], size: int, axis: int | None, num_envs: int | None = None
+    ) -> None:
+        self._space = space
+        self.stacks = {
+            path: Stacks(leaf, size, axis, num_envs, path) for path, leaf in leaves(space)
+        }
+
+    def push(self, observation: Any) -> Any:
+        return self._nest(each.push(pick(observation, path)) for path, each in self.stacks.items())
+
+    def read(self) -> Any:
+        return self._nest(each.array.copy() for each in self.stacks.values())
+
+    def write(self, stack: Any) -> None:
+        """Go on from what `read` gave."""
+        for path, each in self.stacks.items():
+            each.array[...] = pick(stack, path)
+
+    def pad(self, padding: Any, count: int) -> None:
+        """Make `padding` every observation. `count` is all but the one that the next push drops."""
+        for path, each in self.stacks.items():
+            each.fill(pick(padding, path))
+
+    def restart(self, batch: Any, padding: Any, starts: NDArray[np.bool_]) -> None:
+        for path, each in self.stacks.items():
+            each.restart(
+                pick(batch, path), None if padding is None else pick(padding, path), starts
+            )
+
+    def extended(self, batch: Any, envs: NDArray[np.bool_]) -> Any:
+        stacks = self.stacks.items()
+        return self._nest(each.extended(pick(batch, path), envs) for path, each in stacks)
+
+    def observations(self) -> list[Any]:
+        """Copies of one env's observations, oldest first."""
+        frames = self._nest(each.frames().copy() for each in self.stacks.values())
+        return list(iterate(batch_space(self._space), frames))
+
+    def _nest(self, arrays: Iterable[NDArray[Any]]) -> Any:
+        return nest(self._space, dict(zip(self.stacks, arrays, strict=True)))
+
+
+class QueueHistory:
+    """One env's history as Gymnasium keeps it: in `queue`, and gathered in `buffer` if one is set.
+
+    It is for other spaces than arrays, and for users who hold those two.
+    """
+
+    def __init__(self, space: Space[Any], axis: int | None, queue: deque[Any]) -> None:
+        self._space, self._axis, self.queue = space, axis, queue
+        self.buffer: Any = None
+
+    def push(self, observation: Any) -> Any:
+        self.queue.append(deepcopy(self._fit(observation)))
+        return self.read()
+
+    def read(self) -> Any:
+        observations = [*map(self._fit, self.queue)]
+        if self._axis is None:
+            out: Any = self.buffer
+            out = create_empty_array(self._space, len(observations)) if out is None else out
+            return deepcopy(concatenate(self._space, observations, out))
+        joined = {}
+        for path, _ in leaves(self._space):
+            joined[path] = np.concatenate([pick(one, path) for one in observations], self._axis)
+            if self.buffer is not None:
+                pick(self.buffer, path)[...] = joined[path]
+        return nest(self._space, joined)
+
+    def pad(self, padding: Any, count: int) -> None:
+        self.queue.extend([padding] * count)
+
+    def _fit(self, observation: Any) -> Any:
+        changed = {}
+        for path, leaf in leaves(self._space):
+            part = pick(observation, path)
+            if is_array(leaf) and (array := fit(part, leaf.shape, leaf.dtype, path)) is not part:
+                changed[path] = array if array.ndim else array[()]
+        return replace(observation, changed) if changed else observation
+
+
 def stacked_space(space: Space[Any], size: int, axis: int | None) -> Space[Any]:
     """The space of one env's stack."""
     if axis is None:
         return batch_space(space, size)
     if not isinstance(axis, Integral) or isinstance(axis, bool):
         raise TypeError(f"axis must be None or an integer, got {axis!r}")
-    if isinstance(space, Dict):
-        return Dict([(k, stacked_space(part, size, axis)) for k, part in space.spaces.items()])
-    if isinstance(space, Tuple):
-        return Tuple([stacked_space(part, size, axis) for part in space.spaces])
+    return replace_spaces(space, {path: _joined(leaf, size, axis) for path, leaf in leaves(space)})
+
+
+def _joined(space: Space[Any], size: int, axis: int) -> Box:
     if not isinstance(space, Box):
         raise TypeError(f"axis={axis} needs Box observations, got {space}; key= picks an entry")
     if not -len(space.shape) <= axis < len(space.shape):
@@ -95,29 +186,4 @@ def stacked_space(space: Space[Any], size: int, axis: int | None) -> Space[Any]:
 
 
 def holds_arrays(space: Space[Any]) -> bool:
-    if isinstance(space, Dict):
-        return all(map(holds_arrays, space.spaces.values()))
-    if isinstance(space, Tuple):
-        return all(map(holds_arrays, space.spaces))
-    return isinstance(space, Box | Discrete | MultiBinary | MultiDiscrete)
-
-
-def nest(space: Space[Any], size: int, axis: int | None, num_envs: int | None = None) -> Any:
-    """A `Stacks` for each array of a space that `holds_arrays`, in the same dicts and tuples."""
-    if isinstance(space, Dict):
-        return {key: nest(part, size, axis, num_envs) for key, part in space.spaces.items()}
-    if isinstance(space, Tuple):
-        return tuple(nest(part, size, axis, num_envs) for part in space.spaces)
-    return Stacks(space, size, axis, num_envs)
-
-
-def each(function: Callable[..., Any], nested: Any, *others: Any) -> Any:
-    """Calls `function` on each leaf of `nested`, with what stands in its place in `others`."""
-    if isinstance(nested, dict):
-        return {
-            key: each(function, leaf, *(entry(other, key) for other in others))
-            for key, leaf in nested.items()
-        }
-    if isinstance(nested, tuple):
-        return tuple(each(function, *leaves) for leaves in zip(nested, *others, strict=True))
-    return function(nested, *others)
+    return all(is_array(leaf) for _, leaf in leaves(space))

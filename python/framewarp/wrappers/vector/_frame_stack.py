@@ -1,15 +1,14 @@
 """The last few observations of each env in a batch."""
 
-from collections.abc import Hashable
+from copy import deepcopy
 from typing import Any
 
-import numpy as np
 from gymnasium.vector import VectorEnv
 
 from framewarp._checks import whole_number
-from framewarp.wrappers._frame_stack import read_padding, stacked_part
-from framewarp.wrappers._spaces import entry, with_entry, with_entry_space
-from framewarp.wrappers._stacks import Stacks, each, holds_arrays, nest, stacked_space
+from framewarp.wrappers._arguments import Key, Selection
+from framewarp.wrappers._frame_stack import read_padding
+from framewarp.wrappers._stacks import History, holds_arrays, stacked_space
 from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
 
 
@@ -27,65 +26,56 @@ class FrameStackObservation(EpisodeWrapper):
         *,
         padding_type: Any = "reset",
         axis: int | None = None,
-        key: Hashable | None = None,
+        key: Key = None,
     ):
         super().__init__(env)
-        self._require_whole_batches("the vector FrameStackObservation")
-        self._size = whole_number("stack_size", stack_size, least=1)
-        space = stacked_part(env.single_observation_space, key)
-        if not holds_arrays(space):
+        self._fw_require_whole_batches("the vector FrameStackObservation")
+        size, space = whole_number("stack_size", stack_size, least=1), env.single_observation_space
+        self._fw_part = part = Selection(space, key, "FrameStackObservation")
+        if not holds_arrays(part.space):
             raise TypeError(
                 "the vector FrameStackObservation needs arrays, or Dicts and Tuples of them, "
-                f"got {space}; stack inside each env instead"
+                f"got {part.space}; stack inside each env instead"
             )
-        self._key = key
+        self._fw_set_space(part.replace_space(space, stacked_space(part.space, size, axis)))
+        self._fw_history = History(part.space, size, axis, self.num_envs)
+        self._fw_record(stack_size=size, axis=axis, key=deepcopy(key))
         self.padding_type = padding_type
-        stacked = stacked_space(space, self._size, axis)
-        self._set_space(with_entry_space(env.single_observation_space, key, stacked))
-        self._stacks = nest(space, self._size, axis, self.num_envs)
 
     @property
     def stack_size(self) -> int:
         """How many observations a stack holds. The space depends on it, so it cannot be set."""
-        return self._size
+        return int(self._fw_arguments["stack_size"])
 
     @property
     def padding_type(self) -> Any:
         """`"reset"`, `"zero"`, or `"_custom"`. It can be set to whatever the argument takes."""
-        return self._padding_type
+        given = self._fw_arguments["padding_type"]
+        return given if isinstance(given, str) else "_custom"
 
     @padding_type.setter
     def padding_type(self, padding_type: Any) -> None:
-        space = stacked_part(self.env.single_observation_space, self._key)
-        self._padding_type, self._padding = read_padding(padding_type, space)
+        kind, padding = read_padding(padding_type, self._fw_part.space)
+        self._fw_padding = None if kind == "reset" else padding
+        self._fw_arguments["padding_type"] = padding if kind == "_custom" else kind
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "_rings" in state:  # As 0fbcc18 stored it.
-            old = ("stack_size", "padding_type", "_rings", "_newest", "_orders")
-            self._size, self._padding_type, rings, newest, _ = map(vars(self).pop, old)
-            self._key = None
-            self._stacks = nest(self.env.single_observation_space, self._size, None, self.num_envs)
-            in_order = each(lambda ring: np.roll(ring, -1 - newest, 1), rings)
-            each(lambda stacks, frames: np.copyto(stacks.array, frames), self._stacks, in_order)
+    def _fw_on_reset(self, observations: Any, starts: Mask, seed: Any) -> Any:
+        self._fw_history.restart(self._fw_part.of(observations), self._fw_padding, starts)
+        return self._fw_part.replace(observations, self._fw_history.read())
 
-    def _on_reset(self, observations: Any, starts: Mask, seed: Any) -> Any:
-        self._restart(observations, starts)
-        return with_entry(observations, self._key, each(Stacks.read, self._stacks))
-
-    def _on_step(self, observations: Any, starts: Mask) -> Any:
-        stacks = each(Stacks.push, self._stacks, entry(observations, self._key))
+    def _fw_on_step(self, observations: Any, starts: Mask) -> Any:
+        stacks = self._fw_history.push(self._fw_part.of(observations))
         if starts.any():
-            return self._on_reset(observations, starts, None)
-        return with_entry(observations, self._key, stacks)
+            return self._fw_on_reset(observations, starts, None)
+        return self._fw_part.replace(observations, stacks)
 
-    def _on_final(self, observations: Any, ends: Mask) -> Any:
-        frames = entry(observations, self._key)
-        stacks = each(lambda stacks, batch: stacks.extended(batch, ends), self._stacks, frames)
-        return with_entry(observations, self._key, stacks)
+    def _fw_on_final(self, observations: Any, ends: Mask) -> Any:
+        stacks = self._fw_history.extended(self._fw_part.of(observations), ends)
+        return self._fw_part.replace(observations, stacks)
 
-    def _restart(self, observations: Any, starts: Mask) -> None:
-        def restart(stacks: Stacks, batch: Any, padding: Any) -> None:
-            stacks.restart(batch, None if self._padding_type == "reset" else padding, starts)
+    def _fw_state(self) -> dict[str, Any]:
+        return {**super()._fw_state(), "stacks": self._fw_history.read()}
 
-        each(restart, self._stacks, entry(observations, self._key), self._padding)
+    def _fw_resume(self, state: dict[str, Any]) -> None:
+        super()._fw_resume(state)
+        self._fw_history.write(state["stacks"])

@@ -9,15 +9,13 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import create_empty_array
 from gymnasium.wrappers import TransformObservation
 
+from framewarp import _migrations
 from framewarp._checks import is_unaltered
 from framewarp._spaces import fit
 from framewarp.wrappers import _grayscale, _resize
 from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
 
-
-class _SpaceOnly(gym.Env[Any, Any]):
-    def __init__(self, observation_space: gym.Space[Any]):
-        self.observation_space = observation_space
+__getattr__ = _migrations.old_names(__name__)
 
 
 class _Batched(EpisodeWrapper):
@@ -30,34 +28,32 @@ class _Batched(EpisodeWrapper):
         **arguments: Any,
     ):
         EpisodeWrapper.__init__(self, env)
-        self.wrapper = wrapper(_SpaceOnly(env.single_observation_space), **arguments)
-        self._set_space(self.wrapper.observation_space)
-        self._add_buffer()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "out" not in state:  # As 0fbcc18 stored it.
-            self._add_buffer()
-
-    def _add_buffer(self) -> None:
-        """Gymnasium's attributes, for the subclasses that use them."""
+        single: gym.Env[Any, Any] = gym.Env()
+        single.observation_space = env.single_observation_space
+        self.wrapper = wrapper(single, **arguments)
+        self._fw_set_space(self.wrapper.observation_space)
+        # Gymnasium's attributes, for the subclasses that use them.
         self.out: Any = create_empty_array(self.single_observation_space, self.num_envs)
         self.same_out = self.observation_space == self.env.observation_space
+        self._fw_record(**arguments)
 
     def observations(self, observations: Any) -> Any:
         return self.wrapper.func(observations)
 
-    def _on_reset(self, observations: Any, starts: Mask, seed: Any) -> Any:
-        return self._on_step(observations, starts)
+    def _fw_on_reset(self, observations: Any, starts: Mask, seed: Any) -> Any:
+        return self._fw_on_step(observations, starts)
 
-    def _on_step(self, observations: Any, starts: Mask) -> Any:
+    def _fw_on_step(self, observations: Any, starts: Mask) -> Any:
         space: Any = self.observation_space
         result = self.observations(observations)
-        is_final = is_unaltered(self, "observations", "step", "reset")
+        is_final = self._fw_is_stock() and is_unaltered(self, "step", "reset")
         return fit(result, space.shape, space.dtype) if is_final else result
 
-    def _on_final(self, observations: Any, ends: Mask) -> Any:
-        if is_unaltered(self, "observations"):
+    def _fw_is_stock(self) -> bool:
+        return is_unaltered(self, "observations") and is_unaltered(self.wrapper, "func")
+
+    def _fw_on_final(self, observations: Any, ends: Mask) -> Any:
+        if self._fw_is_stock():
             return self.observations(observations)
         # A user's hook counts on a whole batch.
         batch = np.zeros((self.num_envs, *observations.shape[1:]), observations.dtype)

@@ -1,71 +1,81 @@
-"""Any Pipeline on a batch."""
+"""Any Pipelines on a batch."""
 
-from collections.abc import Hashable
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import VectorEnv
-from numpy.typing import NDArray
 
 from framewarp._checks import is_unaltered
-from framewarp._native import Pipeline
-from framewarp._spaces import fit
-from framewarp.wrappers._transform import Layout, Transform
+from framewarp._spaces import fit, pick, replace
+from framewarp.wrappers._arguments import Key
+from framewarp.wrappers._attributes import Extra
+from framewarp.wrappers._transform import Frames, Layout, Pipelines, Transform, to_steps
 from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
 
 
 class PipelineObservation(EpisodeWrapper):
-    """Runs `pipeline` on each batch of observations, or on the entry `key` of a Dict.
+    """Runs `pipeline` on each batch of observations, in one call for each camera.
 
     The arguments are those of `framewarp.wrappers.PipelineObservation`; `layout` describes one
-    env's frames. One generator draws the noise of the whole batch, each frame's lines its own.
+    env's frames. One generator draws for the whole batch, and each frame gets draws of its own.
     """
+
+    pipeline = Extra(is_fixed=True)
 
     def __init__(
         self,
         env: VectorEnv,
-        pipeline: Pipeline,
+        pipeline: Pipelines,
         *,
-        key: Hashable | None = None,
+        key: Key = None,
         layout: Layout | None = None,
         seed: int | None = None,
     ):
         super().__init__(env)
-        self._transform = Transform(env, env.single_observation_space, pipeline, key, layout, seed)
-        if self._transform.pools:
-            self._require_whole_batches("a vector PipelineObservation with max_pool")
-        self._set_space(self._transform.space)
-        self._previous: NDArray[Any] | None = None
+        space = env.single_observation_space
+        self._fw_transform = Transform(env, space, pipeline, key, layout, seed)
+        if self._fw_transform.pools:
+            self._fw_require_whole_batches("a vector PipelineObservation with max_pool")
+        self._fw_set_space(self._fw_transform.space)
+        self._fw_previous: Frames = {}
         # Pooled and noisy frames cannot be made again for the envs that a masked reset spares.
-        self._shown: NDArray[Any] | None = None
+        self._fw_shown: Frames = {}
+        self._fw_record(pipeline=to_steps(pipeline), key=deepcopy(key), layout=layout, seed=seed)
 
-    def _on_reset(self, observations: Any, starts: Mask, seed: Any) -> Any:
+    def _fw_on_reset(self, observations: Any, starts: Mask, seed: Any) -> Any:
         seeds = [int(s) for s in np.atleast_1d(seed) if s is not None]
-        if seeds and self._transform.is_noisy:
-            self._transform.seed(seeds)
-        frames = self._transform.frames(observations)
-        result = self._transform.run(frames)
-        if self._shown is not None and not starts.all():
-            result[~starts] = self._shown[~starts]
-        return self._show(observations, frames, result)
+        if seeds and self._fw_transform.is_noisy:
+            self._fw_transform.seed(seeds)
+        results = self._fw_transform.run(observations, {})
+        for path, shown in self._fw_shown.items():
+            fit(results[path], shown.shape, shown.dtype, path)[~starts] = shown[~starts]
+        return self._fw_show(observations, results)
 
-    def _on_step(self, observations: Any, starts: Mask) -> Any:
-        frames = self._transform.frames(observations)
-        if self._previous is not None:
-            self._previous[starts] = fit(frames, self._previous.shape, self._previous.dtype)[starts]
-        return self._show(observations, frames, self._transform.run(frames, self._previous))
+    def _fw_on_step(self, observations: Any, starts: Mask) -> Any:
+        for path, previous in self._fw_previous.items():
+            frames = fit(pick(observations, path), previous.shape, previous.dtype, path)
+            previous[starts] = frames[starts]
+        return self._fw_show(observations, self._fw_transform.run(observations, self._fw_previous))
 
-    def _on_final(self, observations: Any, ends: Mask) -> Any:
-        previous = None if self._previous is None else self._previous[ends]
-        result = self._transform.run(self._transform.frames(observations), previous)
-        return self._transform.with_frames(observations, result)
+    def _fw_on_final(self, observations: Any, ends: Mask) -> Any:
+        previous = {path: frames[ends] for path, frames in self._fw_previous.items()}
+        return replace(observations, self._fw_transform.run(observations, previous))
 
-    def _show(self, observations: Any, frames: NDArray[Any], result: NDArray[Any]) -> Any:
-        shown = self._transform.with_frames(observations, result)
+    def _fw_show(self, observations: Any, results: Frames) -> Any:
+        transform, shown = self._fw_transform, replace(observations, results)
         if is_unaltered(self, "step", "reset"):
-            shown = self._transform.fitted(shown, self.observation_space)
-        if self._transform.pools:
-            self._previous = np.array(frames)
-        if self._transform.pools or self._transform.is_noisy:
-            self._shown = result.copy()
+            shown = transform.fit(shown, self.observation_space)
+        if transform.pools or transform.is_noisy:
+            self._fw_previous = transform.remember(observations)
+            self._fw_shown = {path: result.copy() for path, result in results.items()}
         return shown
+
+    def _fw_state(self) -> dict[str, Any]:
+        frames = {"previous": self._fw_previous, "shown": self._fw_shown}
+        return {**super()._fw_state(), **frames, "rng": self._fw_transform.rng}
+
+    def _fw_resume(self, state: dict[str, Any]) -> None:
+        super()._fw_resume(state)
+        self._fw_previous, self._fw_shown = state["previous"], state["shown"]
+        self._fw_transform.rng = state["rng"]
