@@ -116,17 +116,6 @@ impl<'a> Rows<'a> {
         Self { numbers: &self.numbers[rows], ..*self }
     }
 
-    /// The first row, `count` times.
-    #[inline(always)]
-    pub fn repeated(&self, count: usize) -> Self {
-        Self {
-            origin: self.row(0).as_ptr(),
-            stride: 0,
-            len: self.len,
-            numbers: &EVERY_ROW[..count],
-        }
-    }
-
     /// `len` bytes of each row, from `start` on.
     #[inline(always)]
     pub fn columns(&self, start: usize, len: usize) -> Self {

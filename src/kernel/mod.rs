@@ -16,7 +16,7 @@ pub use gray::{Formula, Order};
 pub use lookup::Table;
 pub(crate) use lookup::lookup;
 pub(crate) use max::max;
-pub(crate) use shift::Shift;
+pub(crate) use shift::shift;
 pub(crate) use split::split;
 
 use crate::frame::{Rows, RowsMut};

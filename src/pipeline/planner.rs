@@ -182,8 +182,14 @@ impl<'a> Planner<'a> {
         let run = first..first + (count - 1) * step + 1;
         let run_bytes = run.len() * pixel_bytes;
         let source = |needed| self.stage(at, input, needed);
-        let window =
-            Box::new(Window::new(travel, first_draw, (&region.rows, run), pixel_bytes, source));
+        let window = Box::new(Window::new(
+            self.backend,
+            travel,
+            first_draw,
+            (&region.rows, run),
+            pixel_bytes,
+            source,
+        ));
         if step == 1 {
             return window;
         }

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::region::{Columns, Region};
 use super::stage::{Context, Source, Stage, strip_rows};
-use crate::frame::{RowNumbers, RowsMut, strips};
-use crate::kernel::Shift;
+use crate::frame::{RowNumbers, RowsMut};
+use crate::kernel;
+use crate::simd::Backend;
 
 /// Where a window can lie in a frame. Outside the frame it sees the nearest pixel.
 #[derive(Clone, Copy)]
@@ -27,6 +28,7 @@ impl Travel {
 }
 
 pub struct Window {
+    backend: Backend,
     source: Source,
     /// The place of its draw for the top among all of the pipeline's. That for the left follows.
     first_draw: usize,
@@ -34,9 +36,7 @@ pub struct Window {
     rows: Vec<isize>,
     left: isize,
     has_gaps: bool,
-    source_height: usize,
-    /// The source's width, then ours.
-    widths: [usize; 2],
+    last_source_row: isize,
     pixel_bytes: usize,
     strip_rows: usize,
 }
@@ -44,6 +44,7 @@ pub struct Window {
 impl Window {
     /// The stage for some `rows` and `columns` of the window. `source` plans a region of the frame.
     pub fn new(
+        backend: Backend,
         travel: Travel,
         first_draw: usize,
         (rows, columns): (&RowNumbers, Range<usize>),
@@ -57,13 +58,13 @@ impl Window {
         let needed =
             Region { rows: RowNumbers::new(down.clone()), columns: Columns::run(across.clone()) };
         Self {
+            backend,
             source: Source::new(source(needed), across.len() * pixel_bytes, 0),
             first_draw,
             rows: rows.iter().map(|y| within(&down, y)).collect(),
             left: within(&across, columns.start),
             has_gaps: spanned.len() > numbers.len(),
-            source_height: down.len(),
-            widths: [across.len(), columns.len()],
+            last_source_row: down.len() as isize - 1,
             pixel_bytes,
             strip_rows: strip_rows(across.len() * pixel_bytes),
         }
@@ -73,32 +74,21 @@ impl Window {
 impl Stage for Window {
     fn write(&mut self, context: &Context, rows: Range<usize>, mut out: RowsMut) {
         let [top, left] = [0, 1].map(|axis| context.drawn(self.first_draw + axis) as isize);
-        let shift = Shift::new(self.left + left, self.widths, self.pixel_bytes);
-        let (rows, height) = (&self.rows[rows], self.source_height);
-        let [inside, below] =
-            [0, height as isize].map(|limit| rows.partition_point(|y| y + top < limit));
-
-        if inside > 0 {
-            let edge = self.source.rows(context, 0..1);
-            shift.apply(edge.repeated(inside), out.strip(0..inside));
-        }
-        let mut done = inside;
-        while done < below {
-            let rest = &rows[done..below];
-            let run = if self.has_gaps {
-                rest.iter().zip(rest[0]..).take_while(|&(&y, next)| y == next).count()
-            } else {
-                rest.len()
-            };
-            let (first, mut out) = ((rest[0] + top) as usize, out.strip(done..done + run));
-            for (strip, place) in strips(first..first + run, self.strip_rows) {
-                shift.apply(self.source.rows(context, strip), out.strip(place));
+        let mut done = 0;
+        while done < rows.len() {
+            let rest = &self.rows[rows.start + done..rows.end];
+            let mut count = rest.len().min(self.strip_rows);
+            if self.has_gaps {
+                let consecutive = rest.iter().zip(rest[0]..).take_while(|&(&y, next)| y == next);
+                count = consecutive.take(count).count();
             }
-            done += run;
-        }
-        if below < rows.len() {
-            let edge = self.source.rows(context, height - 1..height);
-            shift.apply(edge.repeated(rows.len() - below), out.strip(below..rows.len()));
+            let first = rest[0] + top;
+            let [start, last] =
+                [first, first + count as isize - 1].map(|y| y.clamp(0, self.last_source_row));
+            let source = self.source.rows(context, start as usize..last as usize + 1);
+            let (corner, out) = ([first - start, self.left + left], out.strip(done..done + count));
+            kernel::shift(self.backend, source, corner, self.pixel_bytes, out);
+            done += count;
         }
     }
 }

@@ -176,3 +176,16 @@ pub(crate) fn for_blocks(len: usize, size: usize, mut block: impl FnMut(usize)) 
     }
     block(last);
 }
+
+/// Asks for the cache line at `address`, without waiting for it. Any address will do.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 CPU has the instruction, which changes nothing and never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

@@ -39,8 +39,8 @@ pub fn draw(
     let mut undrawn = &mut draws[..];
     for choices in groups {
         let group = undrawn.split_off_mut(..choices.len()).expect("counted above");
+        // NumPy takes several times as long over an array of bounds as over one.
         if frames == 1 {
-            // NumPy takes several times as long over an array of bounds.
             for (numbers, count) in group.iter_mut().zip(choices) {
                 numbers.push(draw.call1((0, count))?.extract()?);
             }
@@ -50,7 +50,11 @@ pub fn draw(
             py.check_signals()?;
             // NumPy fills this in C order, with the numbers that single draws would give.
             let size = (FRAMES_PER_DRAW.min(frames - done), choices.len());
-            let drawn = draw.call1((0, choices, size, "int64"))?;
+            let drawn = if choices.iter().all(|&count| count == choices[0]) {
+                draw.call1((0, choices[0], size, "int64"))?
+            } else {
+                draw.call1((0, choices, size, "int64"))?
+            };
             let drawn = drawn.call_method1(intern!(py, "astype"), (numpy::dtype::<u16>(py),))?;
             let drawn = drawn.call_method0(intern!(py, "tobytes"))?;
             let (drawn, _) = drawn.extract::<&[u8]>()?.as_chunks();
