@@ -39,6 +39,7 @@ PYTHON = {
     "_pool": ["_spaces"],
     "wrappers": ["_ale"],
     "lab": ["wrappers"],
+    "pettingzoo": ["wrappers"],
     "exploration": ["wrappers"],
     "testing": ["wrappers"],
     "sb3": ["_pool", "wrappers"],
@@ -49,7 +50,16 @@ PYTHON = {
 }
 # The rest of `sb3` is wrappers and helpers, which run without Stable-Baselines3.
 SB3_ITSELF = {"buffers", "env_util", "vec_env"}
-FRAMEWORKS = {"dopamine", "jax", "ray", "stable_baselines3", "tensorflow", "tianshou", "torch"}
+FRAMEWORKS = {
+    "dopamine",
+    "jax",
+    "pettingzoo",
+    "ray",
+    "stable_baselines3",
+    "tensorflow",
+    "tianshou",
+    "torch",
+}
 
 
 def reach(layers):

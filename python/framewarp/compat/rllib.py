@@ -20,9 +20,9 @@ from framewarp._native import Pipeline
 from framewarp.compat import FrameStack
 from framewarp.wrappers import _episodes, _max_and_skip
 from framewarp.wrappers._arguments import require_bytes
+from framewarp.wrappers._bounds import output_box
 from framewarp.wrappers._episodes import NoopResetEnv
 from framewarp.wrappers._stored import Stored
-from framewarp.wrappers._transform import output_box
 from framewarp.wrappers._warp import WarpFrame
 
 __all__ = ["MonitorEnv", "wrap_atari_for_new_api_stack", "wrap_deepmind"]

@@ -18,9 +18,9 @@ from framewarp._native import Pipeline, to_float
 from framewarp.compat import FrameStack
 from framewarp.wrappers import _episodes
 from framewarp.wrappers._arguments import require_bytes
+from framewarp.wrappers._bounds import output_box
 from framewarp.wrappers._max_and_skip import MaxAndSkip
 from framewarp.wrappers._observation import CheckedObservation
-from framewarp.wrappers._transform import output_box
 
 __all__ = ["wrap_deepmind"]
 __getattr__ = _migrations.old_names(__name__)

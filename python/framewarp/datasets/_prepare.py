@@ -33,10 +33,10 @@ def prepare(root: StrPath, game: str, out: StrPath, *, pipeline: Pipeline | None
     `out` take turns, so each rank of a job may call this.
     """
     pipeline = pipeline_or_default(pipeline)
-    if pipeline._draws_lines:
+    if pipeline._depends_on_rng:
         raise ValueError(
-            "pipeline must not have noise_lines, as the lines would be the same in every epoch; "
-            "prepare without them and apply framewarp.noise_lines to each batch"
+            "pipeline must not have noise_lines, random_crop or random_shift, as their draws would "
+            "be the same in every epoch; prepare without them and apply them to each batch"
         )
     source = Recordings(Path(root).expanduser(), game, pipeline)
     out = Path(out).expanduser()

@@ -19,11 +19,11 @@ def require_box(space: Space[Any], wrapper: str) -> Box:
     return space
 
 
-def require_bytes(space: Space[Any], wrapper: str) -> Box:
+def require_bytes(space: Space[Any], wrapper: str, hint: str = "") -> Box:
     """`space`, if it is a Box of all the values of uint8."""
     box = require_box(space, wrapper)
     if box.dtype != np.uint8 or np.any(box.low != 0) or np.any(box.high != 255):
-        raise ValueError(f"{wrapper} needs uint8 observations from 0 to 255, got {space}")
+        raise ValueError(f"{wrapper} needs uint8 observations from 0 to 255, got {space}{hint}")
     return box
 
 

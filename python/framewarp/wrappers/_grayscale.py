@@ -9,8 +9,8 @@ from framewarp._gymnasium import require_env
 from framewarp._native import Pipeline
 from framewarp._spaces import cast
 from framewarp.wrappers._arguments import require_bytes
+from framewarp.wrappers._bounds import output_box
 from framewarp.wrappers._observation import CheckedObservation
-from framewarp.wrappers._transform import output_box
 
 
 class GrayscaleObservation(CheckedObservation, gym.wrappers.GrayscaleObservation):

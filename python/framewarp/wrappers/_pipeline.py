@@ -12,8 +12,9 @@ from framewarp._spaces import replace
 from framewarp._steps import rebuild
 from framewarp.wrappers._arguments import Key
 from framewarp.wrappers._attributes import Extra
+from framewarp.wrappers._bounds import Layout
 from framewarp.wrappers._observation import CheckedObservation
-from framewarp.wrappers._transform import Camera, Frames, Layout, Pipelines, Transform, to_steps
+from framewarp.wrappers._transform import Camera, Frames, Pipelines, Transform, to_steps
 
 
 class PipelineObservation(CheckedObservation, RecordConstructorArgs):

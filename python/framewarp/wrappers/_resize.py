@@ -12,8 +12,10 @@ from framewarp._native import Pipeline
 from framewarp._spaces import cast
 from framewarp.wrappers._arguments import require_bytes
 from framewarp.wrappers._attributes import Setting, derive_space
+from framewarp.wrappers._bounds import Layout, output_box
 from framewarp.wrappers._observation import CheckedObservation
-from framewarp.wrappers._transform import Layout, output_box
+
+_FOR_DEPTH = '; for depth, use PipelineObservation with Pipeline().resize(shape, method="nearest")'
 
 
 class ResizeObservation(CheckedObservation, gym.wrappers.ResizeObservation):
@@ -42,7 +44,7 @@ class ResizeObservation(CheckedObservation, gym.wrappers.ResizeObservation):
         return self._fw_pipeline(cast(frames, np.dtype(np.uint8)), layout=self._fw_layout)
 
     def _fw_configure(self) -> None:
-        box = require_bytes(self.env.observation_space, "ResizeObservation")
+        box = require_bytes(self.env.observation_space, "ResizeObservation", _FOR_DEPTH)
         layout, pipeline = _image_layout(box), Pipeline().resize(self.cv2_shape[::-1])
         space = output_box(pipeline, box, layout, "ResizeObservation")
         self._fw_layout, self._fw_pipeline = layout, pipeline

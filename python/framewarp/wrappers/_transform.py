@@ -1,7 +1,7 @@
 """Pipelines laid over an observation space, for the single and the vector wrappers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from gymnasium import Wrapper
@@ -13,37 +13,25 @@ from framewarp._native import Pipeline
 from framewarp._spaces import Path, cast, fit, name_leaf, pick, replace, replace_spaces
 from framewarp._steps import rebuild
 from framewarp.wrappers._arguments import Key, paths_of, require_box, require_keys, select
+from framewarp.wrappers._bounds import Layout, output_box
 
-Layout: TypeAlias = Literal["HW", "HWC", "CHW"]
 #: One Pipeline, or several in dicts that nest as the Dict space does.
 Pipelines: TypeAlias = Pipeline | Mapping[Any, "Pipelines"]
 #: The frames of each camera, by its path.
 Frames: TypeAlias = dict[Path, NDArray[Any]]
 
 _USER = "PipelineObservation"
-_NOISE_STREAM = 0x6C696E65  # Any number far from those that `SeedSequence.spawn` hands out.
+_SPAWN_KEY = 0x6C696E65  # Any number far from those that `SeedSequence.spawn` hands out.
 
 
-def output_box(pipeline: Pipeline, box: Box, layout: Layout | None, wrapper: str) -> Box:
-    """The space of what `pipeline` makes of `box`. A trial run finds any mismatch now."""
-    blank = np.zeros(box.shape, box.dtype)
+def generator(seed: int | Sequence[int] | None, stream: int) -> np.random.Generator:
+    """A wrapper's own generator. Wrappers above one another take different streams."""
     try:
-        trial = pipeline(blank, blank if pipeline._pools else None, layout=layout, rng=0)
+        # The spawn key sets these draws apart from the env's, which start from the same seed.
+        sequence = np.random.SeedSequence(seed, spawn_key=(_SPAWN_KEY, stream))
     except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"{wrapper} cannot serve {box}: {error}") from None
-
-    low: Any
-    high: Any
-    if pipeline._only_moves_values:
-        low, high = pipeline(box.low, layout=layout), pipeline(box.high, layout=layout)
-    elif trial.dtype == np.uint8:
-        low, high = 0, 255
-    elif box.dtype == np.uint8:
-        low, high = 0.0, 1.0
-    else:  # Lines on float frames have colours from 0 to 1.
-        low, high = min(float(box.low.min()), 0.0), max(float(box.high.max()), 1.0)
-    return Box(low, high, trial.shape, trial.dtype.type)
+        raise type(error)(f"seed must be None or an integer from 0 up, got {seed!r}") from None
+    return np.random.default_rng(sequence)
 
 
 class Camera:
@@ -90,17 +78,13 @@ class Transform:
         self.space = replace_spaces(space, {camera.path: camera.space for camera in self.cameras})
         self.pools = any(camera.pools for camera in self.cameras)
         # The kind "none" counts too: the seeded lines of the wrappers above depend on this count.
-        self.is_noisy = any(each._has_noise_step for each in chosen.values())
-        self._stream = _count_noisy_wrappers(env)
+        self.is_random = any(each._has_random_step for each in chosen.values())
+        self._stream = _count_random_wrappers(env)
         self.seed(seed)
 
     def seed(self, seed: int | Sequence[int] | None) -> None:
-        try:
-            # The spawn key sets these draws apart from the env's, which start from the same seed.
-            sequence = np.random.SeedSequence(seed, spawn_key=(_NOISE_STREAM, self._stream))
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"seed must be None or an integer from 0 up, got {seed!r}") from None
-        self.rng = np.random.default_rng(sequence) if self.is_noisy else None
+        rng = generator(seed, self._stream)
+        self.rng = rng if self.is_random else None
 
     def run(self, observation: Any, previous: Frames) -> Frames:
         """Each camera's result. `previous` has what `remember` gave, or nothing."""
@@ -170,11 +154,11 @@ def _camera(
         raise type(error)(f"at {where}: {error}") from None
 
 
-def _count_noisy_wrappers(env: Any) -> int:
-    """Tells stacked wrappers apart, so that one seed does not give them all the same lines."""
+def _count_random_wrappers(env: Any) -> int:
+    """Tells stacked wrappers apart, so that one seed does not give them all the same draws."""
     count = 0
     while isinstance(env, Wrapper | VectorWrapper):
         transform = vars(env).get("_fw_transform")
-        count += transform is not None and transform.is_noisy
+        count += transform is not None and transform.is_random
         env = env.env
     return count

@@ -258,13 +258,13 @@ impl Pipeline {
 
     /// Whether a step takes an `rng`, even noise lines of the kind "none".
     #[getter]
-    fn _has_noise_step(&self) -> bool {
+    fn _has_random_step(&self) -> bool {
         self.steps.iter().any(Step::is_random)
     }
 
     /// Whether the result depends on `rng`.
     #[getter]
-    fn _draws_lines(&self) -> bool {
+    fn _depends_on_rng(&self) -> bool {
         self.steps.iter().any(|step| !step.drawn_axes().is_empty())
     }
 

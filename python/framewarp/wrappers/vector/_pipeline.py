@@ -10,7 +10,8 @@ from framewarp._checks import is_unaltered
 from framewarp._spaces import fit, pick, replace
 from framewarp.wrappers._arguments import Key
 from framewarp.wrappers._attributes import Extra
-from framewarp.wrappers._transform import Frames, Layout, Pipelines, Transform, to_steps
+from framewarp.wrappers._bounds import Layout
+from framewarp.wrappers._transform import Frames, Pipelines, Transform, to_steps
 from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
 
 
@@ -39,13 +40,13 @@ class PipelineObservation(EpisodeWrapper):
             self._fw_require_whole_batches("a vector PipelineObservation with max_pool")
         self._fw_set_space(self._fw_transform.space)
         self._fw_previous: Frames = {}
-        # Pooled and noisy frames cannot be made again for the envs that a masked reset spares.
+        # Pooled and random frames cannot be made again for the envs that a masked reset spares.
         self._fw_shown: Frames = {}
         self._fw_record(pipeline=to_steps(pipeline), key=deepcopy(key), layout=layout, seed=seed)
 
     def _fw_on_reset(self, observations: Any, starts: Mask, seed: Any) -> Any:
         seeds = [int(s) for s in np.atleast_1d(seed) if s is not None]
-        if seeds and self._fw_transform.is_noisy:
+        if seeds and self._fw_transform.is_random:
             self._fw_transform.seed(seeds)
         results = self._fw_transform.run(observations, {})
         for path, shown in self._fw_shown.items():
@@ -66,7 +67,7 @@ class PipelineObservation(EpisodeWrapper):
         transform, shown = self._fw_transform, replace(observations, results)
         if is_unaltered(self, "step", "reset"):
             shown = transform.fit(shown, self.observation_space)
-        if transform.pools or transform.is_noisy:
+        if transform.pools or transform.is_random:
             self._fw_previous = transform.remember(observations)
             self._fw_shown = {path: result.copy() for path, result in results.items()}
         return shown
