@@ -60,13 +60,16 @@ def save(name: str, panels: list[Panel], zoom: int = 1) -> None:
 
 def save_to_float() -> None:
     ramp = np.linspace(0, 255, 6).astype(np.uint8)
-    sheet, font = Image.new("RGB", (520, 92), "white"), ImageFont.load_default(13)
+    sheet, font = Image.new("RGB", (590, 110), "white"), ImageFont.load_default(13)
     draw = ImageDraw.Draw(sheet)
-    draw.text((MARGIN, 50), "uint8\nfloat32", "black", font)
-    for place, (byte, number) in enumerate(zip(ramp.tolist(), fw.to_float(ramp), strict=True)):
-        left = 80 + 70 * place
+    draw.text((MARGIN, 50), "uint8\nfloat32\nmean=0.5, std=0.25", "black", font)
+    columns = zip(
+        ramp.tolist(), fw.to_float(ramp), fw.to_float(ramp, mean=0.5, std=0.25), strict=True
+    )
+    for place, (byte, number, normalised) in enumerate(columns):
+        left = 150 + 70 * place
         draw.rectangle((left, MARGIN, left + 63, 44), (byte,) * 3, "gray")
-        draw.text((left, 50), f"{byte}\n{number:.1f}", "black", font)
+        draw.text((left, 50), f"{byte}\n{number:.1f}\n{normalised:.1f}", "black", font)
     sheet.save(FOLDER / "to_float.png", optimize=True)
 
 
@@ -82,6 +85,15 @@ def main() -> None:
     save("max_pool", [("a", a), ("b", b), ("max_pool(a, b)", fw.max_pool(a, b))])
     save("resize", [(f'"{m}"', fw.resize(a, (84, 84), method=m)) for m in methods], zoom=3)
     save("crop", [source, ("35, 0, 160, 160", fw.crop(a, 35, 0, 160, 160))])
+    wide = a[26:116]
+    for name, size in ("resize_shorter_side", 100), ("resize_with_pad", (128, 128)):
+        tall_result, wide_result = ((name, getattr(fw, name)(f, size)) for f in (a, wide))
+        save(name, [source, tall_result, ("input", wide), wide_result])
+    save("center_crop", [source, ("size 128", fw.center_crop(a, 128))])
+    crops = fw.random_crop(np.stack([a] * 3), 128, rng=0)
+    save("random_crop", [source, *(("size 128", crop) for crop in crops)])
+    shifts = fw.random_shift(np.stack([a] * 3), 20, rng=0)
+    save("random_shift", [source, *(("pad 20", shift) for shift in shifts)])
     save("downsample", [source, *((f"step {s}", fw.downsample(a, s)) for s in (2, (1, 3)))])
     padded = fw.pad(a, top=20, bottom=20, left=8, value=200)
     save("pad", [source, ("top=20, bottom=20, left=8, value=200", padded)])
@@ -101,6 +113,13 @@ def main() -> None:
         ("PINBALL_84", presets.PINBALL_84(a)),
     ]
     save("presets", results, zoom=2)
+    floats = presets.IMAGENET_224(a)
+    # The first channel, stretched to bytes so that it can be shown.
+    red = np.interp(floats[0], (floats.min(), floats.max()), (0, 255)).astype(np.uint8)
+    save(
+        "camera_presets",
+        [source, ("OPENPI_224", presets.OPENPI_224(a)), ("IMAGENET_224, result[0]", red)],
+    )
 
 
 if __name__ == "__main__":
