@@ -185,6 +185,10 @@ impl Stage for Resize {
                 self.0.strip_rows()
             }
 
+            fn frame(&self) -> u64 {
+                self.1.serial
+            }
+
             fn rows(&mut self, strip: Range<usize>) -> Rows<'_> {
                 self.0.rows(self.1, strip)
             }

@@ -41,6 +41,8 @@ impl Method {
 pub(crate) trait RowSource {
     /// How many rows can be asked for at once and still be in the cache when they are read.
     fn strip_rows(&self) -> usize;
+    /// Differs from one frame to the next, so that rows kept from before are known to be stale.
+    fn frame(&self) -> u64;
     /// Within a frame, a strip never starts before the previous one.
     fn rows(&mut self, strip: Range<usize>) -> Rows<'_>;
 }
@@ -67,6 +69,10 @@ impl<'a> Held<'a> {
 impl RowSource for Held<'_> {
     fn strip_rows(&self) -> usize {
         self.rows.count()
+    }
+
+    fn frame(&self) -> u64 {
+        unreachable!("only the area resize reads held rows, and it keeps none")
     }
 
     fn rows(&mut self, strip: Range<usize>) -> Rows<'_> {

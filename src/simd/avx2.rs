@@ -3,7 +3,7 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::Simd;
+use super::{PIECE, Simd};
 
 type V = __m256i;
 
@@ -80,6 +80,9 @@ impl Simd for Avx2 {
         }
 
         fn load(bytes: &[u8]) -> V { _mm256_loadu_si256(bytes[..32].as_ptr().cast()) }
+        fn load_pieces(pieces: [&[u8; PIECE]; 4]) -> V {
+            _mm256_loadu2_m128i(pieces[1].as_ptr().cast(), pieces[0].as_ptr().cast())
+        }
         fn store(v: V, out: &mut [u8]) -> () { _mm256_storeu_si256(out[..32].as_mut_ptr().cast(), v) }
         fn splat_u32(value: u32) -> V { _mm256_set1_epi32(value as i32) }
 
@@ -107,8 +110,34 @@ impl Simd for Avx2 {
         fn shift_u16(v: V, bits: i32) -> V { _mm256_srl_epi16(v, _mm_cvtsi32_si128(bits)) }
         fn round_shift_u16(v: V, bits: i32) -> V { _mm256_mulhrs_epi16(v, _mm256_set1_epi16(1 << (15 - bits))) }
         fn add_u32(a: V, b: V) -> V { _mm256_add_epi32(a, b) }
-        fn mul_low_u32(a: V, b: V) -> V { _mm256_mullo_epi32(a, b) }
         fn shift_u32(v: V, bits: i32) -> V { _mm256_srl_epi32(v, _mm_cvtsi32_si128(bits)) }
+        fn shift_i32(v: V, bits: u32) -> V { _mm256_srav_epi32(v, _mm256_set1_epi32(bits as i32)) }
+        fn min_u32(a: V, b: V) -> V { _mm256_min_epu32(a, b) }
+
+        fn transpose_u32(vectors: [V; 4]) -> [V; 4] {
+            let [a, b, c, d] = vectors;
+            let (ab_low, ab_high) = (_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
+            let (cd_low, cd_high) = (_mm256_unpacklo_epi32(c, d), _mm256_unpackhi_epi32(c, d));
+            [
+                _mm256_unpacklo_epi64(ab_low, cd_low),
+                _mm256_unpackhi_epi64(ab_low, cd_low),
+                _mm256_unpacklo_epi64(ab_high, cd_high),
+                _mm256_unpackhi_epi64(ab_high, cd_high),
+            ]
+        }
+        fn pair_up(a: V, b: V) -> [V; 4] {
+            let (low, high, zero) = (_mm256_unpacklo_epi8(a, b), _mm256_unpackhi_epi8(a, b), _mm256_set1_epi32(0));
+            [
+                _mm256_unpacklo_epi8(low, zero),
+                _mm256_unpackhi_epi8(low, zero),
+                _mm256_unpacklo_epi8(high, zero),
+                _mm256_unpackhi_epi8(high, zero),
+            ]
+        }
+        fn clamp_to_bytes(vectors: [V; 4]) -> V {
+            let [a, b, c, d] = vectors;
+            _mm256_packus_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d))
+        }
 
         fn bytes_of_u16(a: V, b: V) -> V {
             _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packus_epi16(a, b))

@@ -3,7 +3,7 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::Simd;
+use super::{PIECE, Simd};
 
 type V = __m512i;
 
@@ -16,7 +16,8 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vl")
-            && is_x86_feature_detected!("avx512vbmi");
+            && is_x86_feature_detected!("avx512vbmi")
+            && is_x86_feature_detected!("avx512vnni");
         present.then_some(Self(()))
     }
 }
@@ -28,11 +29,11 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi")]
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vnni")]
         fn enabled<R>(kernel: impl FnOnce() -> R) -> R {
             kernel()
         }
-        // SAFETY: `self` proves that the CPU has these five features.
+        // SAFETY: `self` proves that the CPU has these features.
         unsafe { enabled(kernel) }
     }
 
@@ -71,6 +72,11 @@ impl Simd for Avx512 {
         }
 
         fn load(bytes: &[u8]) -> V { _mm512_loadu_si512(bytes[..64].as_ptr().cast()) }
+        fn load_pieces(pieces: [&[u8; PIECE]; 4]) -> V {
+            let low = _mm256_loadu2_m128i(pieces[1].as_ptr().cast(), pieces[0].as_ptr().cast());
+            let high = _mm256_loadu2_m128i(pieces[3].as_ptr().cast(), pieces[2].as_ptr().cast());
+            _mm512_inserti64x4::<1>(_mm512_castsi256_si512(low), high)
+        }
         fn store(v: V, out: &mut [u8]) -> () { _mm512_storeu_si512(out[..64].as_mut_ptr().cast(), v) }
         fn splat_u32(value: u32) -> V { _mm512_set1_epi32(value as i32) }
 
@@ -83,6 +89,7 @@ impl Simd for Avx512 {
 
         fn dot_u8(v: V, weights: V) -> V { _mm512_maddubs_epi16(v, weights) }
         fn dot_i16(v: V, weights: V) -> V { _mm512_madd_epi16(v, weights) }
+        fn add_dot_i16(sum: V, v: V, weights: V) -> V { _mm512_dpwssd_epi32(sum, v, weights) }
         fn weigh_u8(a: V, b: V, weights: [u8; 2]) -> [V; 2] {
             let weights = _mm512_set1_epi16(i16::from_le_bytes(weights));
             let (low, high) = (_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b));
@@ -101,8 +108,34 @@ impl Simd for Avx512 {
         fn shift_u16(v: V, bits: i32) -> V { _mm512_srl_epi16(v, _mm_cvtsi32_si128(bits)) }
         fn round_shift_u16(v: V, bits: i32) -> V { _mm512_mulhrs_epi16(v, _mm512_set1_epi16(1 << (15 - bits))) }
         fn add_u32(a: V, b: V) -> V { _mm512_add_epi32(a, b) }
-        fn mul_low_u32(a: V, b: V) -> V { _mm512_mullo_epi32(a, b) }
         fn shift_u32(v: V, bits: i32) -> V { _mm512_srl_epi32(v, _mm_cvtsi32_si128(bits)) }
+        fn shift_i32(v: V, bits: u32) -> V { _mm512_srav_epi32(v, _mm512_set1_epi32(bits as i32)) }
+        fn min_u32(a: V, b: V) -> V { _mm512_min_epu32(a, b) }
+
+        fn transpose_u32(vectors: [V; 4]) -> [V; 4] {
+            let [a, b, c, d] = vectors;
+            let (ab_low, ab_high) = (_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));
+            let (cd_low, cd_high) = (_mm512_unpacklo_epi32(c, d), _mm512_unpackhi_epi32(c, d));
+            [
+                _mm512_unpacklo_epi64(ab_low, cd_low),
+                _mm512_unpackhi_epi64(ab_low, cd_low),
+                _mm512_unpacklo_epi64(ab_high, cd_high),
+                _mm512_unpackhi_epi64(ab_high, cd_high),
+            ]
+        }
+        fn pair_up(a: V, b: V) -> [V; 4] {
+            let (low, high, zero) = (_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b), _mm512_set1_epi32(0));
+            [
+                _mm512_unpacklo_epi8(low, zero),
+                _mm512_unpackhi_epi8(low, zero),
+                _mm512_unpacklo_epi8(high, zero),
+                _mm512_unpackhi_epi8(high, zero),
+            ]
+        }
+        fn clamp_to_bytes(vectors: [V; 4]) -> V {
+            let [a, b, c, d] = vectors;
+            _mm512_packus_epi16(_mm512_packs_epi32(a, b), _mm512_packs_epi32(c, d))
+        }
 
         fn bytes_of_u16(a: V, b: V) -> V {
             _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), _mm512_packus_epi16(a, b))

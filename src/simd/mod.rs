@@ -34,6 +34,8 @@ pub(crate) use windows::{Block, Windows};
 
 /// The widest vector of any back end, in bytes.
 pub(crate) const MAX_BYTES: usize = 64;
+/// A vector is one, two or four pieces of this many bytes. Moves within a piece are cheap.
+pub(crate) const PIECE: usize = 16;
 /// An index for [`Simd::pick`] that gives zero.
 pub(crate) const PICK_ZERO: u8 = 0x80;
 
@@ -56,6 +58,8 @@ pub(crate) trait Simd: Copy + Send + 'static {
     /// # Safety
     /// Each start is at least [`Self::WINDOW`] before the end of `bytes`.
     unsafe fn load_windows_unchecked(self, bytes: &[u8], starts: [usize; 2]) -> Self::Vector;
+    /// Fills a vector from as many of `pieces` as it holds.
+    fn load_pieces(self, pieces: [&[u8; PIECE]; 4]) -> Self::Vector;
     fn store(self, v: Self::Vector, out: &mut [u8]);
     fn splat_u32(self, value: u32) -> Self::Vector;
 
@@ -92,8 +96,19 @@ pub(crate) trait Simd: Copy + Send + 'static {
     /// `(v + 2^(bits - 1)) >> bits`, for lanes below 2^15.
     fn round_shift_u16(self, v: Self::Vector, bits: i32) -> Self::Vector;
     fn add_u32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
-    fn mul_low_u32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn shift_u32(self, v: Self::Vector, bits: i32) -> Self::Vector;
+    /// Shifts right, and keeps the sign.
+    fn shift_i32(self, v: Self::Vector, bits: u32) -> Self::Vector;
+    fn min_u32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+
+    /// Transposes the 4x4 lanes that the vectors have in each piece.
+    fn transpose_u32(self, vectors: [Self::Vector; 4]) -> [Self::Vector; 4];
+    /// A lane of two i16 for each byte of `a` and its counterpart in `b`. Each piece is spread
+    /// over the same piece of the four vectors.
+    fn pair_up(self, a: Self::Vector, b: Self::Vector) -> [Self::Vector; 4];
+    /// Clamps i32 to bytes. Each piece takes its four lanes from each vector in turn, which undoes
+    /// the order of [`Self::pair_up`].
+    fn clamp_to_bytes(self, vectors: [Self::Vector; 4]) -> Self::Vector;
 
     /// Narrows u16 below 256 to bytes.
     fn bytes_of_u16(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
@@ -123,6 +138,17 @@ pub(crate) trait Simd: Copy + Send + 'static {
         );
         // SAFETY: just checked.
         unsafe { self.load_windows_unchecked(bytes, starts) }
+    }
+
+    /// `sum` plus [`Self::dot_i16`].
+    #[inline(always)]
+    fn add_dot_i16(
+        self,
+        sum: Self::Vector,
+        v: Self::Vector,
+        weights: Self::Vector,
+    ) -> Self::Vector {
+        self.add_u32(sum, self.dot_i16(v, weights))
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use std::arch::aarch64::*;
 
-use super::Simd;
+use super::{PIECE, Simd};
 
 type V = uint8x16_t;
 
@@ -60,6 +60,7 @@ impl Simd for Neon {
         }
 
         fn load(bytes: &[u8]) -> V { vld1q_u8(bytes[..16].as_ptr()) }
+        fn load_pieces(pieces: [&[u8; PIECE]; 4]) -> V { vld1q_u8(pieces[0].as_ptr()) }
         fn store(v: V, out: &mut [u8]) -> () { vst1q_u8(out[..16].as_mut_ptr(), v) }
         fn splat_u32(value: u32) -> V { vreinterpretq_u8_u32(vdupq_n_u32(value)) }
 
@@ -104,9 +105,34 @@ impl Simd for Neon {
             vreinterpretq_u8_u16(vrshlq_u16(vreinterpretq_u16_u8(v), vdupq_n_s16(-bits as i16)))
         }
         fn add_u32(a: V, b: V) -> V { lanes!(u32: vaddq_u32(a, b)) }
-        fn mul_low_u32(a: V, b: V) -> V { lanes!(u32: vmulq_u32(a, b)) }
         fn shift_u32(v: V, bits: i32) -> V {
             vreinterpretq_u8_u32(vshlq_u32(vreinterpretq_u32_u8(v), vdupq_n_s32(-bits)))
+        }
+        fn shift_i32(v: V, bits: u32) -> V {
+            vreinterpretq_u8_s32(vshlq_s32(vreinterpretq_s32_u8(v), vdupq_n_s32(-(bits as i32))))
+        }
+        fn min_u32(a: V, b: V) -> V { lanes!(u32: vminq_u32(a, b)) }
+
+        fn transpose_u32(vectors: [V; 4]) -> [V; 4] {
+            let [a, b, c, d] = vectors;
+            let (ac_low, ac_high) = (lanes!(u32: vzip1q_u32(a, c)), lanes!(u32: vzip2q_u32(a, c)));
+            let (bd_low, bd_high) = (lanes!(u32: vzip1q_u32(b, d)), lanes!(u32: vzip2q_u32(b, d)));
+            [
+                lanes!(u32: vzip1q_u32(ac_low, bd_low)),
+                lanes!(u32: vzip2q_u32(ac_low, bd_low)),
+                lanes!(u32: vzip1q_u32(ac_high, bd_high)),
+                lanes!(u32: vzip2q_u32(ac_high, bd_high)),
+            ]
+        }
+        fn pair_up(a: V, b: V) -> [V; 4] {
+            let (low, high, zero) = (vzip1q_u8(a, b), vzip2q_u8(a, b), vdupq_n_u8(0));
+            [vzip1q_u8(low, zero), vzip2q_u8(low, zero), vzip1q_u8(high, zero), vzip2q_u8(high, zero)]
+        }
+        fn clamp_to_bytes(vectors: [V; 4]) -> V {
+            let [a, b, c, d] = vectors;
+            let low = vqmovun_high_s32(vqmovun_s32(vreinterpretq_s32_u8(a)), vreinterpretq_s32_u8(b));
+            let high = vqmovun_high_s32(vqmovun_s32(vreinterpretq_s32_u8(c)), vreinterpretq_s32_u8(d));
+            vqmovn_high_u16(vqmovn_u16(low), high)
         }
 
         fn bytes_of_u16(a: V, b: V) -> V {

@@ -15,7 +15,7 @@ from tests.support.processes import run_python
 
 # Best first, each with the CPU flags that it needs.
 X86_BACKENDS = {
-    "avx512": {"avx512f", "avx512bw", "avx512vl", "avx512dq", "avx512vbmi"},
+    "avx512": {"avx512f", "avx512bw", "avx512vl", "avx512dq", "avx512vbmi", "avx512vnni"},
     "avx2": {"avx2"},
 }
 BACKENDS = [*X86_BACKENDS, "neon", "portable"]
