@@ -20,7 +20,7 @@ from benches.stretches import LEAD_IN, STRETCH, Stage, Times, Wrap
 from framewarp import wrappers
 
 _ROUNDS, _FIRST_ROUNDS = 21, 9
-METHOD = (
+_METHOD = (
     "One thread. All contenders share one emulator. From the same saved state, each plays the same "
     f"random actions (not sticky): {LEAD_IN} to warm its caches, then {STRETCH} that are timed. "
     "The game goes on from there. A stretch in which it ends is left out, since the emulator then "
@@ -50,12 +50,12 @@ def tables() -> Iterator[Table]:
     yield _resets_table(resets)
 
 
-def gain(games: dict[str, Times], stack: str = "") -> Summary:
-    return summarise({g: t.ratio(f"theirs{stack}", f"ours{stack}") for g, t in games.items()})
+def gain(games: dict[str, Times], chain: str = "") -> Summary:
+    return summarise({g: t.ratio(f"theirs{chain}", f"ours{chain}") for g, t in games.items()})
 
 
-def cost(games: dict[str, Times], stack: str = "") -> Summary:
-    ratios = {game: times.ratio(f"ours{stack}", "emulator") for game, times in games.items()}
+def cost(games: dict[str, Times], chain: str = "") -> Summary:
+    ratios = {game: times.ratio(f"ours{chain}", "emulator") for game, times in games.items()}
     return summarise(ratios, higher_is_better=False)
 
 
@@ -67,8 +67,8 @@ def _summary_table(steady: dict[str, Times], first: dict[str, Times]) -> Table:
     return Table(
         "A whole Atari step",
         "`AtariPreprocessing` under a stack of 4, against Gymnasium's and against four bare "
-        f"`ale.act` calls (a bound method and an int). {METHOD} Each game has {_ROUNDS} stretches. "
-        f"The first {STRETCH} steps are timed {_FIRST_ROUNDS} times, with no lead-in and each time "
+        f"`ale.act` calls (a bound method and an int). {_METHOD} Each game has {_ROUNDS} "
+        f"stretches. The first {STRETCH} steps are timed {_FIRST_ROUNDS} times, with no lead-in and each time "
         "in a new wrapper, which has yet to learn the game's colours.",
         ["Back end", "Speed-up", "Time over the emulator's", f"The same, first {STRETCH} steps"],
         rows,

@@ -37,7 +37,8 @@ class Times(defaultdict[str, list[float]]):
 class Stage:
     """A game that contenders play in turn. Those named "ours X" must agree with "theirs X"."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, stretch: int = STRETCH) -> None:
+        self._stretch = stretch
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
         self._game: Any = gym.make(f"ALE/{name}-v5", frameskip=1, repeat_action_probability=0.0)
         self._game.reset(seed=0)
@@ -81,7 +82,7 @@ class Stage:
 
     def _round(self, envs: Mapping[str, Any], lead_in: int, times: Times) -> bool:
         """Plays one stretch with each, unless the game ends in it: `act` then does nothing."""
-        actions = self._rng.integers(len(self._codes), size=lead_in + STRETCH).tolist()
+        actions = self._rng.integers(len(self._codes), size=lead_in + self._stretch).tolist()
         state = self._ale.cloneState(include_rng=True)
         self._play(None, actions)
         if self._ale.game_over():
@@ -92,7 +93,7 @@ class Stage:
             self._play(envs.get(name), actions[:lead_in])
             start = time.perf_counter()
             last[name] = self._play(envs.get(name), actions[lead_in:])
-            times[name].append((time.perf_counter() - start) / STRETCH)
+            times[name].append((time.perf_counter() - start) / self._stretch)
         for name, theirs in last.items():
             ours = last.get(name.replace("theirs", "ours"))
             if name.startswith("theirs") and not np.array_equal(ours, theirs):

@@ -27,7 +27,4 @@ def origin(owner: object, name: str) -> tuple[str, str]:
 
 def is_unaltered(wrapper: object, *methods: str) -> bool:
     """Whether a user has overridden or patched none of these. Who has, answers for the results."""
-    for name in methods:  # noqa: SIM110  A generator is dear on the way of each step.
-        if not origin(wrapper, name)[0].startswith("framewarp."):
-            return False
-    return True
+    return all(origin(wrapper, name)[0].startswith("framewarp.") for name in methods)

@@ -212,24 +212,30 @@ def _each(function: Callable[[Any], Any], nested: Any) -> Any:
 
 
 def _frame_stack(old: _Dict) -> tuple[_Dict, _Dict]:
-    own = _take(old, "queue", "gathered", "stacks", "ring", "newest", "size", "slots")
+    queue = old.pop("_queue")
     padding = old["padding_value"] if old["padding_type"] == "_custom" else old["padding_type"]
-    size = own["size"] or own["queue"].maxlen or old["stack_size"]
-    arguments = {"stack_size": size, "padding_type": padding, **_take(old, "axis", "key")}
-    if own["ring"] is not None:
-        return arguments, {"stack": np.roll(own["ring"], -1 - own["newest"], 0)}
-    if own["stacks"] is not None:
-        return arguments, {"stack": _each(lambda stacks: stacks.array, own["stacks"])}
-    return arguments, {"obs_queue": own["queue"], "stacked_obs": own["gathered"]}
+    if "_ring" in old:
+        own = _take(old, "ring", "newest", "size", "slots")
+        arguments, buffer = {"stack_size": own["size"], "padding_type": padding}, None
+        stack = None if own["ring"] is None else np.roll(own["ring"], -1 - own["newest"], 0)
+    else:
+        size, buffer, stacks = queue.maxlen, old.pop("_gathered"), old.pop("_stacks")
+        arguments = {"stack_size": size or old["stack_size"], "padding_type": padding}
+        arguments.update(_take(old, "axis", "key"))
+        stack = None if stacks is None else _each(lambda one: one.array, stacks)
+    if stack is None:
+        return arguments, {"obs_queue": queue, "stacked_obs": buffer}
+    return arguments, {"stack": stack}
 
 
 def _vector_frame_stack(old: _Dict) -> tuple[_Dict, _Dict]:
-    own = _take(old, "size", "padding_type", "padding", "stacks", "rings", "newest", "orders")
-    if own["rings"] is not None:
+    if "_rings" in old:
+        own = _take(old, "padding", "rings", "newest", "orders")
         own.update(size=old.pop("stack_size"), padding_type=old.pop("padding_type"))
         stacks, axis = _each(lambda ring: np.roll(ring, -1 - own["newest"], 1), own["rings"]), None
     else:
-        stacks = _each(lambda stacks: stacks.array, own["stacks"])
+        own = _take(old, "size", "padding_type", "padding", "stacks")
+        stacks = _each(lambda one: one.array, own["stacks"])
         leaves: list[Any] = []
         _each(leaves.append, own["stacks"])
         # Only each array knew the axis, counted from the front. If they differ, it was negative.

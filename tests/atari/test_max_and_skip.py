@@ -4,6 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from framewarp import sb3
 from framewarp.wrappers import MaxAndSkipObservation
 from tests.support.pairs import PAIRS
 from tests.support.play import Counter, assert_plays_alike, assert_same, endings, game, record
@@ -88,3 +89,10 @@ def test_a_bad_skip_fails_as_upstream(wrapper, skip, error):
 def test_a_space_without_a_shape_is_refused():
     with pytest.raises(ValueError, match=r"Tuple\(Discrete"):
         MaxAndSkipObservation(gym.make("Blackjack-v1"))
+
+
+@pytest.mark.parametrize("shape", [(), (12, 10, 3)])
+@pytest.mark.parametrize("wrapper", [MaxAndSkipObservation, sb3.MaxAndSkipEnv])
+def test_no_observation_is_the_envs_own_array(wrapper, shape):
+    events = record(wrapper(Counter(shape=shape)), 2)
+    assert [event[0].max() for event in events] == [0, 4, 8]

@@ -14,6 +14,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.wrappers import RecordEpisodeStatistics, RecordVideo, TimeLimit
+from packaging.version import Version
 
 from framewarp import sb3
 from framewarp.wrappers import AtariPreprocessing
@@ -473,3 +474,15 @@ def test_a_stand_in_for_the_emulator_with_only_what_gymnasium_calls():
         return env
 
     assert_plays_alike(make, *PAIRS["AtariPreprocessing"], 5, seed=0, path="ordinary")
+
+
+@pytest.mark.skipif(Version(ale_py.__version__) < Version("0.12"), reason="ALE's stick is askew")
+@pytest.mark.parametrize(
+    "wrap", [AtariPreprocessing, sb3.AtariWrapper, sb3.FireResetEnv, sb3.EpisodicLifeEnv]
+)
+def test_an_ale_py_that_misreads_a_centred_joystick(wrap, monkeypatch):
+    wrap(game("breakout", continuous=True))
+    rewrite(monkeypatch, "step", "x < -self.continuous", "x < self.continuous")
+    with pytest.raises(ValueError, match=r"centred joystick.*0\.12"):
+        wrap(game("breakout", continuous=True))
+    wrap(game("breakout"))

@@ -1,12 +1,13 @@
 """Code written against upstream's frame skips as objects: subclasses, buffers and attributes."""
 
 import copy
+import operator
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
-from framewarp import wrappers
+from framewarp import Pipeline, wrappers
 from tests.support.play import Counter, assert_plays_alike, assert_same, endings, game, record
 
 
@@ -145,3 +146,82 @@ def test_any_pair_of_integers_can_be_assigned_as_the_size(size):
     env = wrappers.AtariPreprocessing(game("pong"))
     env.screen_size = size
     assert env.reset()[0].shape == env.observation_space.shape == (48, 64)
+
+
+@pytest.mark.parametrize("name", ["episode_reward", "clip_reward", "step_path"])
+def test_a_subclasss_own_attribute_wins_over_ours(name):
+    def play(module):
+        class Counting(module.AtariPreprocessing):
+            def reset(self, **options):
+                setattr(self, name, 100.0)
+                return super().reset(**options)
+
+            def step(self, action):
+                result = super().step(action)
+                setattr(self, name, getattr(self, name) + result[1])
+                return result
+
+        env = Counting(gym.wrappers.TransformReward(game("pong"), lambda _: 2.0), noop_max=0)
+        events = record(env, 3, watch=[name])
+        env.set_wrapper_attr(name, 5.0)
+        return events + record(copy.copy(env), 3, watch=[name], reset=False)
+
+    assert_same(play(wrappers), play(gym.wrappers))
+
+
+def test_our_attributes_stay_ours_in_a_subclass_that_has_none_by_their_names():
+    class Plain(wrappers.AtariPreprocessing):
+        def evaluate(self):
+            self.clip_reward = False
+
+    def make(**options):
+        env = Plain(gym.wrappers.TransformReward(game("pong"), lambda _: 2.0), **options)
+        env.reset()
+        return env
+
+    env = make()
+    wrappers.FrameStackObservation(env, 2).set_wrapper_attr("clip_reward", True)
+    assert (env.step(0)[1], env.episode_reward) == (1, 1)
+    env = make(clip_reward=True)
+    env.evaluate()
+    assert env.step(0)[1] == 8
+
+
+def test_an_ale_of_the_subclasss_own_gives_the_screen_and_the_lives():
+    class Upended:
+        def __init__(self, ale):
+            self._ale = ale
+
+        def lives(self):
+            return 9 - self._ale.getEpisodeFrameNumber() // 43
+
+        def getScreenGrayscale(self, out):
+            out[...] = self._ale.getScreenGrayscale()[::-1]
+
+    def subclass(module):
+        class Mine(module.AtariPreprocessing):
+            ale = property(lambda self: Upended(self.env.unwrapped.ale))
+
+        return lambda env: Mine(env, terminal_on_life_loss=True)
+
+    ours, theirs = subclass(wrappers), subclass(gym.wrappers)
+    assert endings(assert_plays_alike(lambda: game("pong"), ours, theirs, 20, watch=["lives"]))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda env: env.env.obs_buffer[0].fill(0),
+        lambda env: operator.setitem(env.env.obs_buffer, 0, 0),
+        lambda env: setattr(env.env, "obs_buffer", np.full((2, 210, 160), 999)),
+        lambda env: env.stacked_obs.fill(0),
+        lambda env: env.set_wrapper_attr("fresh_final_frame", True),
+        lambda env: env.set_wrapper_attr("step_path", "ordinary"),
+        lambda env: setattr(wrappers.MaxAndSkipObservation(env), "merge_info", True),
+        lambda env: setattr(wrappers.PipelineObservation(env.env, Pipeline()), "pipeline", None),
+    ],
+)
+def test_a_write_that_cannot_take_effect_raises(write):
+    env = wrappers.FrameStackObservation(wrappers.AtariPreprocessing(game("pong")), 2)
+    with pytest.raises((AttributeError, TypeError, ValueError), match=r"read-only|assign|999"):
+        write(env)

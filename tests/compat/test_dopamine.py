@@ -122,3 +122,14 @@ def test_it_renders_and_pickles():
 def test_a_size_of_zero_is_refused(name):
     with pytest.raises(ValueError, match=name):
         dopamine.AtariPreprocessing(game("pong"), **{name: 0})
+
+
+def test_assignments_take_effect_as_upstream():
+    def changed(module):
+        env = module.AtariPreprocessing(Cut(game("ms_pacman").unwrapped, 17))
+        events = play(env, 4)
+        env.screen_buffer[0] = np.full((210, 160), 99, np.uint8)
+        env.screen_size, env.frame_skip = 30, 3
+        return events, env.step(0), env.observation_space, play(env, 9)
+
+    assert_same(changed(dopamine), changed(stacks.dopamine()))

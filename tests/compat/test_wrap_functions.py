@@ -3,6 +3,7 @@
 import copy
 import inspect
 import pickle
+import sys
 from functools import partial
 
 import gymnasium as gym
@@ -132,3 +133,21 @@ def test_the_stack_hides_none_of_the_users_attributes(wrap):
     assert env.get_wrapper_attr("stack_size") == 7
     env.set_wrapper_attr("stack_size", 8)
     assert (users.stack_size, env.stack_size) == (8, 4)
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_rllib_finds_our_monitor_whenever_it_is_imported(when, monkeypatch, request):
+    ray, made_before = stacks.rllib(), None
+    request.addfinalizer(
+        partial(setattr, rllib.MonitorEnv, "__bases__", rllib.MonitorEnv.__bases__)
+    )
+    if when == "after":
+        made_before = rllib.wrap_deepmind(gym.make("ALE/Pong-v5"))
+        assert ray.get_wrapper_by_cls(made_before, ray.MonitorEnv) is None
+    monkeypatch.setitem(sys.modules, ray.__name__, ray)
+    env = made_before or rllib.wrap_deepmind(gym.make("ALE/Pong-v5"))
+    record(env, 3)
+    for each in env, pickle.loads(pickle.dumps(env)):
+        monitor = ray.get_wrapper_by_cls(each, ray.MonitorEnv)
+        assert type(monitor) is rllib.MonitorEnv
+        assert monitor.get_total_steps() > 3

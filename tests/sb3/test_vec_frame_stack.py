@@ -4,6 +4,7 @@ import copy
 import pickle
 from functools import partial
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -112,3 +113,16 @@ def test_observations_that_leave_their_space(change, error, message):
 def test_bad_arguments(space, arguments, error, message):
     with pytest.raises(error, match=message):
         VecFrameStack(toys(space), *arguments)
+
+
+def test_a_step_in_two_halves():
+    def play(stack):
+        envs = stack(upstream.DummyVecEnv([lambda: gym.make("CartPole-v1")]), 3)
+        envs.seed(0)
+        results = [envs.reset()]
+        for _ in range(20):
+            envs.step_async(np.zeros(1, int))
+            results.append(envs.step_wait())
+        return results
+
+    assert_same(play(VecFrameStack), play(upstream.VecFrameStack))

@@ -11,7 +11,7 @@ from packaging.version import Version
 import framewarp as fw
 from framewarp import sb3, wrappers
 from framewarp.wrappers import vector
-from tests.support.envs import Sampler, image
+from tests.support.envs import Sampler, assert_same, image
 
 SHARED = {
     "stack": lambda module, env: module.FrameStackObservation(env, 3),
@@ -110,3 +110,34 @@ def test_a_missing_entry_is_named(key, came):
     env = gym.wrappers.TransformObservation(env, lambda _: came, None)
     with pytest.raises(ValueError, match="its space declares 'screen'"):
         wrappers.FrameStackObservation(env, 2, key=key).reset()
+
+
+@pytest.mark.parametrize(
+    ("table", "name"), [*(("one", name) for name in SINGLE), *(("batch", name) for name in SHARED)]
+)
+@each_call
+def test_an_integer_passes_only_if_its_space_can_hold_it(table, name, call):
+    def make(misfit):
+        switch = Switch(misfit)
+        if table == "one":
+            env = gym.wrappers.TransformObservation(Sampler(image(12, 10, 3)), switch, None)
+            env = SINGLE[name](wrappers, env)
+        else:
+            envs = SyncVectorEnv([lambda: Sampler(image(12, 10, 3))] * 2)
+            env = SHARED[name](vector, gym.wrappers.vector.TransformObservation(envs, switch))
+        env.reset(seed=0)
+        switch.is_on = True
+        action = np.zeros(env.action_space.shape, int)
+        return (env.reset() if call == "reset" else env.step(action))[0]
+
+    assert_same(make(lambda frames: frames.astype(np.int64)), make(np.copy))
+    with pytest.raises(ValueError, match="value 999"):
+        make(lambda frames: np.full(frames.shape, 999, np.uint16))
+
+
+def test_what_a_user_puts_into_the_queue_is_held_to_the_rule():
+    env = wrappers.FrameStackObservation(Sampler(image(2)), 2)
+    env.reset()
+    env.obs_queue.append(np.full(2, 999, np.uint16))
+    with pytest.raises(ValueError, match="value 999"):
+        env.step(0)

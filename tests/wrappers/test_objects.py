@@ -10,6 +10,9 @@ from gymnasium.vector.utils import concatenate
 import framewarp as fw
 from framewarp import sb3, wrappers
 from tests.support.envs import Sampler, assert_same, assert_same_env, image, observations
+from tests.support.play import game
+
+SKIPS_NAMES = ("fresh_final_frame", "step_path", "step_path_reason")
 
 
 def toy():
@@ -161,3 +164,32 @@ def test_a_subclass_gets_a_whole_batch_of_final_observations():
         return envs.step([0] * 3)[4]["final_obs"][1]
 
     assert_same(finals(Buffered), finals(wrappers.vector.GrayscaleObservation))
+
+
+def test_a_new_size_leaves_a_users_func_in_place():
+    def make(module):
+        env = module.ResizeObservation(toy(), (6, 7))
+        env.func = lambda frame: frame[:6, :7] / 2
+        env.cv2_shape = (7, 6)
+        return env
+
+    assert_same_env(make(wrappers), make(gym.wrappers))
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "added"),
+    [
+        ("AtariPreprocessing", (), {"clip_reward", "episode_reward", *SKIPS_NAMES}),
+        ("MaxAndSkipObservation", (), {"merge_info", *SKIPS_NAMES}),
+        ("FrameStackObservation", (2,), set()),
+        ("GrayscaleObservation", (), set()),
+        ("ResizeObservation", ((5, 6),), set()),
+    ],
+)
+def test_no_private_name_of_ours_can_be_a_subclasss(name, arguments, added):
+    def names(module):
+        env = getattr(module, name)(game("pong"), *arguments)
+        env.reset()
+        return {each for each in dir(env) if not each.startswith(("_fw_", "__"))}
+
+    assert names(wrappers) - names(gym.wrappers) == added

@@ -2,7 +2,9 @@
 
 import copy
 import pickle
+from contextlib import closing
 from functools import partial
+from types import SimpleNamespace
 
 import ale_py
 import gymnasium as gym
@@ -256,3 +258,48 @@ def test_a_later_env_that_shares_the_metadata_does_not_change_the_mode():
     envs.step([0])
     stacks, *_, infos = envs.step([0])
     assert (stacks[0].tolist(), infos["final_obs"][0].tolist()) == ([3, 3], [1, 2])
+
+
+@pytest.mark.skipif(Version(ale_py.__version__) < Version("0.12"), reason="needs ALE's same step")
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+@pytest.mark.parametrize("option", ["life_loss_info", "episodic_life"])
+def test_the_stack_is_ales_own_through_lost_lives(mode, option):
+    def play(wrap, size):
+        options = {"stack_num": size, "num_threads": 1, "autoreset_mode": mode, option: True}
+        envs = wrap(ale_py.AtariVectorEnv("breakout", 1, **options))
+        envs.reset(seed=0)
+        return [envs.step(np.ones(1, np.int64))[:3] for _ in range(130)]
+
+    expected = play(lambda envs: envs, 4)
+    stack = partial(vector.FrameStackObservation, stack_size=4, axis=0, padding_type="zero")
+    assert_same(play(stack, 1), expected)
+    assert sum(result[2][0] for result in expected) >= 5
+
+
+@each_mode
+def test_a_step_in_two_halves_goes_through_a_chain(mode):
+    def chain(envs):
+        envs = vector.ResizeObservation(vector.PipelineObservation(envs, POOL), (5, 4))
+        return vector.FrameStackObservation(envs, 3)
+
+    def step(actions):
+        halved.step_async(actions)
+        return halved.step_wait(timeout=60)
+
+    with closing(chain(AsyncVectorEnv(makers(RGB), autoreset_mode=mode))) as halved:
+        envs = SimpleNamespace(step=step, reset=halved.reset, num_envs=halved.num_envs)
+        expected = chain(SyncVectorEnv(makers(RGB), autoreset_mode=mode))
+        assert_same_runs(play(envs, mode), play(expected, mode))
+
+
+def test_the_halves_never_pass_by_another_step():
+    class Doubled(vector.GrayscaleObservation):
+        def step(self, actions):
+            return super().step(2 * actions)
+
+    with closing(AsyncVectorEnv(makers(RGB)[:1])) as envs:
+        envs.reset()
+        with pytest.raises(NotImplementedError, match="Doubled overrides step"):
+            Doubled(envs).step_async([0])
+        with pytest.raises(AttributeError, match=r"ClipReward.*step_async"):
+            vector.GrayscaleObservation(gym.wrappers.vector.ClipReward(envs, 0, 1)).step_async([0])

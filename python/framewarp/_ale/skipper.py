@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framewarp._ale.choose import Path, attributes_to_watch, choose_path, observes_screen
-from framewarp._ale.emulator import emulator, lives, screen_size
+from framewarp._ale.emulator import emulator, screen_size
 from framewarp._ale.frames import ArrayFrames, PaletteFrames, Read, warp
 from framewarp._ale.play import Direct, Ordinary, Played, Player, Screenless, Show
 from framewarp._ale.recipe import Recipe
@@ -70,7 +70,7 @@ class Skipper:
         path = self.path(env).name
         self._frames = self._choose_frames(env, is_ordinary=path == "ordinary")
         watched = attributes_to_watch(env, path)
-        self.count_lives = self.hooks.count_lives or partial(lives, env.unwrapped)
+        self.count_lives = self.hooks.count_lives or getattr(emulator(env), "lives", lambda: 0)
         player = Ordinary if watched is None else _PLAYERS[path]
         self._player: Player | None = player(env, self.recipe, self.count_lives, watched)
         return self._player

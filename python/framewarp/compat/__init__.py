@@ -7,12 +7,12 @@ links of its chain differ from Stable-Baselines3's. Pickles and specs hold those
 from framewarp import _gymnasium as _gymnasium
 from framewarp import _migrations
 from framewarp.wrappers import FrameStackObservation
-from framewarp.wrappers._attributes import WithExtras
+from framewarp.wrappers._attributes import WithAddedAttributes
 
 _migrations.serve_gone_modules()
 
 
-class FrameStack(WithExtras, FrameStackObservation):
+class FrameStack(WithAddedAttributes, FrameStackObservation):
     """The stack of the frameworks that have their own, with other attributes than Gymnasium's."""
 
-    _fw_extras = ("stack_size", "padding_type", "padding_value", "obs_queue", "stacked_obs")
+    _fw_added_names = ("stack_size", "padding_type", "padding_value", "obs_queue", "stacked_obs")

@@ -15,7 +15,7 @@ from framewarp._ale import Hooks, Recipe, Skipper
 from framewarp._checks import whole_number
 from framewarp._gymnasium import Stepped, require_env, started
 from framewarp._native import Pipeline, to_float
-from framewarp.wrappers._attributes import Extra, Setting, derive_space
+from framewarp.wrappers._attributes import AddedAttribute, Setting, derive_space
 from framewarp.wrappers._max_and_skip import FrameSkip
 
 
@@ -48,8 +48,9 @@ class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
         ((84, 84), 'direct')
     """
 
-    clip_reward = Extra()
-    episode_reward = Extra()
+    fresh_final_frame = AddedAttribute(is_fixed=True)
+    clip_reward = AddedAttribute()
+    episode_reward = AddedAttribute()
 
     frame_skip: Any = Setting()
     screen_size: Any = Setting()
@@ -81,7 +82,7 @@ class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
         self.scale_obs = scale_obs
         self.lives = 0
         self.game_over = False
-        self._fw_is_fresh = fresh_final_frame
+        self._fw_fresh_final_frame = fresh_final_frame
         self._fw_clip_reward = clip_reward
         self._fw_episode_reward = 0.0
 
@@ -189,7 +190,7 @@ class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
 
 
 def _recipe(wrapper: AtariPreprocessing) -> Recipe:
-    is_fresh = wrapper._fw_is_fresh
+    is_fresh = wrapper._fw_fresh_final_frame
     width, height = _width_and_height(wrapper.screen_size)
     return Recipe(
         source="screen",

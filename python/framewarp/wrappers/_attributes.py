@@ -36,7 +36,7 @@ def derive_space(wrapper: gym.Wrapper[Any, Any, Any, Any], space: gym.Space[Any]
     state["_fw_space"] = space
 
 
-class Extra:
+class AddedAttribute:
     """An attribute that only we have. Its value is `_fw_` and its name.
 
     A subclass was perhaps written for upstream, with an attribute of its own by this name. So when
@@ -73,18 +73,18 @@ class Extra:
 
 
 def _assigns_itself(wrapper: Any) -> bool:
-    """Whether the assignment that has reached `Extra.__set__` stands in a method of `wrapper`."""
+    """Whether the assignment that our caller carries out stands in a method of `wrapper`."""
     frame: Any = sys._getframe(2)
     while frame.f_code.co_name in ("__setattr__", "set_wrapper_attr"):
         frame = frame.f_back
     return frame.f_locals.get("self") is wrapper
 
 
-class WithExtras(gym.Wrapper[Any, Any, Any, Any]):
-    """In `get_wrapper_attr` and `set_wrapper_attr`, our extras give way to a user's beneath."""
+class WithAddedAttributes(gym.Wrapper[Any, Any, Any, Any]):
+    """In `get_wrapper_attr` and `set_wrapper_attr`, what we add gives way to a user's beneath."""
 
-    #: Names besides those of the `Extra` attributes.
-    _fw_extras: tuple[str, ...] = ()
+    #: Names besides those of the `AddedAttribute` attributes.
+    _fw_added_names: tuple[str, ...] = ()
 
     def get_wrapper_attr(self, name: str) -> Any:
         if _would_hide(self, name):
@@ -97,8 +97,9 @@ class WithExtras(gym.Wrapper[Any, Any, Any, Any]):
         return super().set_wrapper_attr(name, value, **options)
 
 
-def _would_hide(wrapper: WithExtras, name: str) -> bool:
-    is_extra = isinstance(getattr(type(wrapper), name, None), Extra) and name not in vars(wrapper)
-    others = (layer for layer in _ale.layers(wrapper.env) if not isinstance(layer, WithExtras))
-    is_ours = is_extra or name in wrapper._fw_extras
-    return is_ours and any(hasattr(layer, name) for layer in others)
+def _would_hide(wrapper: WithAddedAttributes, name: str) -> bool:
+    is_added = isinstance(getattr(type(wrapper), name, None), AddedAttribute)
+    if not ((is_added and name not in vars(wrapper)) or name in wrapper._fw_added_names):
+        return False
+    beneath = _ale.layers(wrapper.env)
+    return any(hasattr(one, name) for one in beneath if not isinstance(one, WithAddedAttributes))

@@ -14,7 +14,6 @@ from gymnasium.utils import RecordConstructorArgs
 
 from framewarp import _ale
 from framewarp._gymnasium import Stepped, require_env, started, stepped
-from framewarp.wrappers._observation import step_resized
 from framewarp.wrappers._stored import Stored
 
 _NOOP, _FIRE, _UP = 0, 1, 2
@@ -115,14 +114,10 @@ class FireResetEnv(Stored, gym.Wrapper[Any, Any, Any, Any], RecordConstructorArg
 
 
 class _Amending(Stored, gym.Wrapper[Any, Any, Any, Any]):
-    """Alters a step's reward or flags. It never reads the frame, which may thus be resized."""
+    """Alters a step's reward or flags. It never reads the frame, so a `Shortcut` may pass."""
 
     def step(self, action: Any) -> Stepped:
         return self._fw_amend(*stepped(self.env.step(action)))
-
-    def _fw_step_resized(self, action: Any, source: Any, target: Any) -> Stepped | None:
-        result = step_resized(self.env, action, source, target)
-        return result and self._fw_amend(*result)
 
     def _fw_amend(
         self, observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any

@@ -14,20 +14,19 @@ from framewarp import _ale
 from framewarp._ale import Recipe, Skipper
 from framewarp._checks import whole_number
 from framewarp._gymnasium import Stepped, require_env, started
-from framewarp.wrappers._attributes import Extra, WithExtras
+from framewarp.wrappers._attributes import AddedAttribute, WithAddedAttributes
 from framewarp.wrappers._stored import Stored
 
 
-class FrameSkip(Stored, WithExtras):
+class FrameSkip(Stored, WithAddedAttributes):
     """What a `Skipper` shows of itself in a wrapper."""
 
     _fw_skipper: Skipper
 
     #: How the frames are played: "direct", "screenless" or "ordinary", fastest first.
-    step_path = Extra(is_fixed=True)
+    step_path = AddedAttribute(is_fixed=True)
     #: Why `step_path` is what it is, in words.
-    step_path_reason = Extra(is_fixed=True)
-    fresh_final_frame = Extra(is_fixed=True)
+    step_path_reason = AddedAttribute(is_fixed=True)
 
     @property
     def _fw_step_path(self) -> _ale.PathName:
@@ -46,8 +45,6 @@ class FrameSkip(Stored, WithExtras):
 
 class MaxAndSkip(FrameSkip):
     """Repeats an action `skip` times, and makes one of the last two observations by a recipe."""
-
-    merge_info = Extra(is_fixed=True)
 
     def __init__(self, env: gym.Env[Any, Any], skip: int, recipe: Recipe, least: int = 1) -> None:
         name = type(self).__name__
@@ -84,12 +81,9 @@ class MaxAndSkip(FrameSkip):
         image = self._fw_skipper.start_from_observation(self.env, observation)
         return image if image.ndim else copy.copy(observation), info  # A number keeps its type.
 
-    def _fw_step_resized(
-        self, action: Any, source: tuple[int, ...], target: tuple[int, ...]
-    ) -> Stepped | None:
+    def _fw_step_resized(self, action: Any, target: tuple[int, ...]) -> Stepped:
+        """For a `Shortcut`."""
         skipper = self._fw_skipper
-        if not skipper.can_resize(source):
-            return None
         _, reward, terminated, truncated, info, _ = skipper.play(self.env, action, self._skip)
         return skipper.observe(target), reward, terminated, truncated, info
 
@@ -133,6 +127,9 @@ class MaxAndSkipObservation(MaxAndSkip, gym.wrappers.MaxAndSkipObservation):
         4
     """
 
+    fresh_final_frame = AddedAttribute(is_fixed=True)
+    merge_info = AddedAttribute(is_fixed=True)
+
     def __init__(
         self,
         env: gym.Env[Any, Any],
@@ -148,4 +145,5 @@ class MaxAndSkipObservation(MaxAndSkip, gym.wrappers.MaxAndSkipObservation):
             merge_info=merge_info,
         )
         MaxAndSkip.__init__(self, env, skip, recipe, least=2)
+        self._fw_fresh_final_frame, self._fw_merge_info = fresh_final_frame, merge_info
         self._fw_record(skip=skip, fresh_final_frame=fresh_final_frame, merge_info=merge_info)

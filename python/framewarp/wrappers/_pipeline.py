@@ -11,7 +11,7 @@ from framewarp._native import Pipeline
 from framewarp._spaces import replace
 from framewarp._steps import rebuild
 from framewarp.wrappers._arguments import Key
-from framewarp.wrappers._attributes import Extra
+from framewarp.wrappers._attributes import AddedAttribute
 from framewarp.wrappers._bounds import Layout
 from framewarp.wrappers._observation import CheckedObservation
 from framewarp.wrappers._transform import Camera, Frames, Pipelines, Transform, to_steps
@@ -31,7 +31,7 @@ class PipelineObservation(CheckedObservation, RecordConstructorArgs):
     Box(0, 255, (80, 80, 1), uint8)
     """
 
-    pipeline = Extra(is_fixed=True)
+    pipeline = AddedAttribute(is_fixed=True)
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class PipelineObservation(CheckedObservation, RecordConstructorArgs):
         self.observation_space = self._fw_transform.space
         if split := _split_off_resize(self._fw_transform.cameras[0]):
             target, self._fw_rest = split
-            self._fw_offer_resize(target)
+            self._fw_offer_resize(target, self.observation_space)
         self._fw_record(pipeline=to_steps(pipeline), key=deepcopy(key), layout=layout, seed=seed)
 
     def observation(self, observation: Any) -> Any:

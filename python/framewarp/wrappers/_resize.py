@@ -48,7 +48,7 @@ class ResizeObservation(CheckedObservation, gym.wrappers.ResizeObservation):
         layout, pipeline = _image_layout(box), Pipeline().resize(self.cv2_shape[::-1])
         space = output_box(pipeline, box, layout, "ResizeObservation")
         self._fw_layout, self._fw_pipeline = layout, pipeline
-        self._fw_offer_resize(space.shape)
+        self._fw_offer_resize(space.shape, space)
         derive_space(self, space)
 
     def _fw_resume(self, state: dict[str, Any]) -> None:

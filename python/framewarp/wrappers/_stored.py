@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from gymnasium import Env
 from gymnasium.utils import RecordConstructorArgs
+from gymnasium.vector import VectorEnv
 
 from framewarp import _migrations
 
@@ -43,11 +45,42 @@ class Stored:
     def __setstate__(self, stored: dict[str, Any]) -> None:
         if "_fw_arguments" in stored:  # From a subclass that stores all its `vars`.
             vars(self).update(stored)
-            return
-        ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("framewarp."))
-        attributes, description = _migrations.read_wrapper(ours, stored)
-        vars(self).update(attributes)  # For the hooks that the constructor calls.
-        if "arguments" in description:
-            ours.__init__(self, description["env"], **description["arguments"])  # type: ignore[misc]
-            vars(self).update(attributes)
-            self._fw_resume(description["state"])
+        elif _is_half_loaded(stored.get("env")):
+            kind = type(self)
+            vars(self)["pending"] = kind, stored
+            self.__class__ = type(kind.__name__, (_Pending, kind), {})
+        else:
+            _load(self, stored)
+
+
+def _load(wrapper: Any, stored: dict[str, Any]) -> None:
+    ours: Any = next(
+        kind for kind in type(wrapper).mro() if kind.__module__.startswith("framewarp.")
+    )
+    attributes, description = _migrations.read_wrapper(ours, stored)
+    vars(wrapper).update(attributes)  # For the hooks that the constructor calls.
+    if "arguments" in description:
+        ours.__init__(wrapper, description["env"], **description["arguments"])
+        vars(wrapper).update(attributes)
+        wrapper._fw_resume(description["state"])
+
+
+class _Pending:
+    """A wrapper that finishes loading at its first use, since its constructor needs the env.
+
+    It comes of a pickle that starts at an env which refers to a wrapper above it.
+    """
+
+    def __getattribute__(self, name: str) -> Any:
+        kind, stored = object.__getattribute__(self, "__dict__").pop("pending")
+        self.__class__ = kind
+        _load(self, stored)
+        return getattr(self, name)
+
+
+def _is_half_loaded(env: Any) -> bool:
+    while isinstance(env, Env | VectorEnv):
+        if issubclass(type(env), _Pending) or not vars(env):
+            return True
+        env = vars(env).get("env")
+    return False

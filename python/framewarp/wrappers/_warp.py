@@ -47,7 +47,7 @@ class WarpFrame(CheckedObservation, RecordConstructorArgs):
         except (TypeError, ValueError) as error:
             raise type(error)(f"WarpFrame got {width=} and {height=}, but {error}") from None
         space = Box(0, 255, (height, width, 1), np.uint8)
-        self._fw_offer_resize(space.shape)
+        self._fw_offer_resize(space.shape, space)
         derive_space(self, space)
 
     def _fw_resume(self, state: dict[str, Any]) -> None:

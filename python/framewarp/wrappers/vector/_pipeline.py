@@ -9,7 +9,7 @@ from gymnasium.vector import VectorEnv
 from framewarp._checks import is_unaltered
 from framewarp._spaces import fit, pick, replace
 from framewarp.wrappers._arguments import Key
-from framewarp.wrappers._attributes import Extra
+from framewarp.wrappers._attributes import AddedAttribute
 from framewarp.wrappers._bounds import Layout
 from framewarp.wrappers._transform import Frames, Pipelines, Transform, to_steps
 from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
@@ -22,7 +22,7 @@ class PipelineObservation(EpisodeWrapper):
     env's frames. One generator draws for the whole batch, and each frame gets draws of its own.
     """
 
-    pipeline = Extra(is_fixed=True)
+    pipeline = AddedAttribute(is_fixed=True)
 
     def __init__(
         self,
