@@ -68,8 +68,8 @@ def _summary_table(steady: dict[str, Times], first: dict[str, Times]) -> Table:
         "A whole Atari step",
         "`AtariPreprocessing` under a stack of 4, against Gymnasium's and against four bare "
         f"`ale.act` calls (a bound method and an int). {_METHOD} Each game has {_ROUNDS} "
-        f"stretches. The first {STRETCH} steps are timed {_FIRST_ROUNDS} times, with no lead-in and each time "
-        "in a new wrapper, which has yet to learn the game's colours.",
+        f"stretches. The first {STRETCH} steps are timed {_FIRST_ROUNDS} times, with no lead-in "
+        "and each time in a new wrapper, which has yet to learn the game's colours.",
         ["Back end", "Speed-up", "Time over the emulator's", f"The same, first {STRETCH} steps"],
         rows,
         gain(steady).headline("Gymnasium's Atari step"),
