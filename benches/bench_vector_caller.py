@@ -5,20 +5,25 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from benches import released
 from benches.harness import Table
 from benches.vector_contenders import GAMES
-from framewarp.vector import ParallelVectorEnv, make_atari
+from framewarp.vector import make_atari
 
 _ENVS = 256
 _WORKERS = 16, 128
 _BATCHES = 25
 #: Long enough for all the workers to have answered, even on two cores.
 _REST_SECONDS = 0.04
+
+_Importer = Callable[[str], ModuleType]
 
 
 class _Free(gym.Env):
@@ -41,16 +46,21 @@ class _Free(gym.Env):
         return self._observation, 0.0, False, False, info
 
 
-def _gymnasium(workers: int, copy: bool) -> Any:
+def _gymnasium(module: _Importer, workers: int, copy: bool) -> Any:
     env_fns = [partial(_Free, (4, 84, 84), index) for index in range(_ENVS)]
-    return ParallelVectorEnv(env_fns, num_workers=workers, copy=copy, context="fork")
+    kind = module("vector").ParallelVectorEnv
+    return kind(env_fns, num_workers=workers, copy=copy, context="fork")
 
 
-def _sb3(workers: int) -> Any:
-    from framewarp.sb3.vec_env import ParallelVecEnv, VecFrameStack  # PyTorch slows each fork.
-
+def _sb3(module: _Importer, workers: int) -> Any:
+    vec_env = module("sb3.vec_env")  # Only now, because PyTorch slows each fork.
     env_fns = [partial(_Free, (84, 84, 1), index) for index in range(_ENVS)]
-    return VecFrameStack(ParallelVecEnv(env_fns, num_workers=workers, context="fork"), 4)
+    envs = vec_env.ParallelVecEnv(env_fns, num_workers=workers, context="fork")
+    return vec_env.VecFrameStack(envs, 4)
+
+
+def _current(name: str) -> ModuleType:
+    return import_module(f"framewarp.{name}")
 
 
 def _callers_seconds(make: Callable[[], Any]) -> float:
@@ -83,7 +93,7 @@ def tables() -> Iterator[Table]:
         "and no waiting. The last column is an estimate: an Atari env-step, here "
         f"{step * 1e6:.0f} µs, over that time. No number of cores gives a greater speed-up, and "
         "that many give half of it.",
-        ["Vector env", "Processes", "µs per env-step", "Cores it can feed"],
+        ["Vector env", "Workers", "µs per env-step", f"In {released.COMMIT}", "Cores it can feed"],
     )
     for name, make in [
         ("`ParallelVectorEnv`", partial(_gymnasium, copy=True)),
@@ -91,6 +101,10 @@ def tables() -> Iterator[Table]:
         ("`ParallelVecEnv` and `VecFrameStack`", _sb3),
     ]:
         for workers in _WORKERS:
-            own = _callers_seconds(partial(make, workers))
-            table.rows.append([name, str(workers), f"{own * 1e6:.1f}", f"{step / own:.0f}"])
+            own, before = (
+                _callers_seconds(partial(make, module, workers))
+                for module in (_current, released.module)
+            )
+            times = f"{own * 1e6:.1f}", f"{before * 1e6:.1f}"
+            table.rows.append([name, str(workers), *times, f"{step / own:.0f}"])
     yield table

@@ -15,6 +15,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from benches import released
 from benches import vector_contenders as contenders
 from benches.games import summarise
 from benches.harness import Table
@@ -26,6 +27,7 @@ from framewarp.vector import ParallelVectorEnv
 _CORES = 1, 2
 _ATARI_ENVS, _SB3_ENVS = 16, 8
 _OURS, _ASYNC, _DUMMY, _SUBPROC = "framewarp", "AsyncVectorEnv", "DummyVecEnv", "SubprocVecEnv"
+_RELEASED = f"framewarp {released.COMMIT}"
 _POOLS = {"EnvPool": contenders.envpool_pool, "ALE": contenders.ale_pool}
 
 #: The path, the cores, the rivals, and the label in the chart.
@@ -33,8 +35,10 @@ _LEADS = [
     ("make_atari", 1, [*_POOLS], None),
     ("make_atari", 2, [*_POOLS], "Vector env, two cores, against EnvPool or ALE"),
     ("make_atari", 2, [_ASYNC], "Vector env, two cores, against Gymnasium"),
+    *(("make_atari", cores, [_RELEASED], None) for cores in _CORES),
     ("sb3", 1, [_DUMMY], None),
     ("sb3", 2, [_DUMMY, _SUBPROC], "Stable-Baselines3's vector env, two cores"),
+    *(("sb3", cores, [_RELEASED], None) for cores in _CORES),
 ]
 _NAMES = {"make_atari": "`make_atari`", "sb3": "`make_atari_env` and `VecFrameStack`"}
 
@@ -52,16 +56,18 @@ def _race_make_atari(game: str) -> Race:
             yield (name, cores), _pool(name, game, _ATARI_ENVS, _ATARI_ENVS, cores, True)
         games = contenders.load_games(f"ALE/{game}-v5", _ATARI_ENVS, frameskip=1)
         player = partial(contenders.gymnasium_atari, games=games)
+        before = released.module("vector").ParallelVectorEnv, released.module("wrappers")
         for cores in _CORES:
             yield (_OURS, cores), partial(player, ParallelVectorEnv, wrappers)
+            yield (_RELEASED, cores), partial(player, *before)
         yield (_ASYNC, 2), partial(player, gym.vector.AsyncVectorEnv, gym.wrappers)
 
     def finalists(heat: Rates) -> list[Entry]:
         faster = [max(((name, cores) for name in _POOLS), key=heat.get) for cores in _CORES]
-        return [(_OURS, cores) for cores in _CORES] + faster
+        return [*product([_OURS, _RELEASED], _CORES), *faster]
 
     import_module("envpool")  # Slow, so once here and not in each pool's process.
-    return race(field(), [_OURS, _ASYNC], finalists)
+    return race(field(), [_OURS, _RELEASED, _ASYNC], finalists)
 
 
 def _race_sb3(game: str) -> Race:
@@ -72,14 +78,17 @@ def _race_sb3(game: str) -> Race:
     games = contenders.load_games(f"{game}NoFrameskip-v4", _SB3_ENVS, render_mode="rgb_array")
     player = partial(contenders.sb3_atari, games=games)
     ours = partial(player, partial(ParallelVecEnv, context="fork"), AtariWrapper, VecFrameStack)
+    old = released.module("sb3.vec_env")
+    old_wrappers = released.module("sb3").AtariWrapper, old.VecFrameStack
+    before = partial(player, partial(old.ParallelVecEnv, context="fork"), *old_wrappers)
     theirs = partial(player, wrapper=atari_wrappers.AtariWrapper, stack=vec_env.VecFrameStack)
     field = {
-        (_OURS, 1): ours,
-        (_OURS, 2): ours,
+        **{(_OURS, cores): ours for cores in _CORES},
+        **{(_RELEASED, cores): before for cores in _CORES},
         (_DUMMY, 1): partial(theirs, vec_env.DummyVecEnv),
         (_SUBPROC, 2): partial(theirs, partial(vec_env.SubprocVecEnv, start_method="fork")),
     }
-    return race(field.items(), [_OURS, _DUMMY, _SUBPROC])
+    return race(field.items(), [_OURS, _RELEASED, _DUMMY, _SUBPROC])
 
 
 def _lead(run: Race, rivals: list[str], cores: int) -> float:
@@ -147,9 +156,10 @@ def tables(only: str = "") -> Iterator[Table]:
         yield _rates(
             results["sb3"],
             "Stable-Baselines3's path: env-steps a second",
-            f"`make_atari_env` with {_SB3_ENVS} envs and its defaults, `VecFrameStack` of 4, "
-            "`VecTransposeImage`, and a contiguous copy of each batch. The rivals are "
-            "Stable-Baselines3's own classes throughout, with OpenCV on one thread.",
+            f"`make_atari_env` with {_SB3_ENVS} envs, `VecFrameStack` of 4, `VecTransposeImage`, "
+            "and a contiguous copy of each batch. On one core it has its defaults, and on two it "
+            "is asked for two workers. The rivals are Stable-Baselines3's own classes throughout, "
+            "with OpenCV on one thread.",
         )
 
 

@@ -1,96 +1,124 @@
-//! A one-way slot in shared memory that carries short messages without a system call.
+//! A slot in shared memory for each worker, which holds a request and then its answer.
 //!
-//! It stands in front of a pipe. While it is open the reader will look here before it sleeps on
-//! the pipe; once either side shuts it, the next message takes the pipe and the reader reopens it.
-//! The two sides take turns, so there is never a second message on its way.
+//! Work goes in rounds: the caller fills every slot, and has them back once all are answered. A
+//! slot's tag says whose turn it is, so no message is ever seen in part.
 
 use std::ops::Deref;
 use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
 use crate::error::{Result, refuse};
 
-/// Zero, so that fresh memory is shut.
-const SHUT: u8 = 0;
-const OPEN: u8 = 1;
-const FULL: u8 = 2;
+/// The tag of a slot that is the caller's, as all are in fresh memory.
+const ANSWERED: u8 = 0;
+const LENGTH_BYTES: usize = size_of::<u32>();
+const LOOKS_PER_YIELD: usize = 32;
 
-/// The state, then the message's length as a u16.
-const HEADER: usize = 3;
-const LOOKS_PER_YIELD: usize = 256;
-
-/// One side's view of the slot.
-pub struct Mailbox<Memory> {
+/// One process's view. The memory holds the round's number, then the tags, then the slots.
+pub struct Mailboxes<Memory> {
     memory: Memory,
+    count: usize,
+    slot_bytes: usize,
 }
 
-impl<Memory: Deref<Target = [AtomicU8]>> Mailbox<Memory> {
-    pub fn new(memory: Memory) -> Result<Self> {
-        let (len, most) = (memory.len(), usize::from(u16::MAX));
-        if !(HEADER..=most).contains(&len) {
-            refuse!(Value, "memory must be {HEADER} to {most} bytes; got {len}");
+impl<Memory: Deref<Target = [AtomicU8]>> Mailboxes<Memory> {
+    pub fn new(memory: Memory, count: usize) -> Result<Self> {
+        let share = memory.len().saturating_sub(1).checked_div(count).unwrap_or(0);
+        if share <= 1 + LENGTH_BYTES || u32::try_from(share).is_err() {
+            refuse!(Value, "{} bytes of memory do not suit {count} mailboxes", memory.len());
         }
-        Ok(Self { memory })
+        Ok(Self { memory, count, slot_bytes: share - 1 })
     }
 
-    /// Leaves `message` for the reader. If false, the writer must send it through the pipe.
-    pub fn post(&self, message: &[u8]) -> bool {
-        if !self.is_open() {
-            return false;
-        }
-        let (header, body) = self.memory.split_at(HEADER);
-        if message.len() > body.len() {
-            self.state().store(SHUT, Release);
-            return false;
-        }
-        let len = (message.len() as u16).to_le_bytes();
-        for (cells, bytes) in [(&header[1..], &len[..]), (body, message)] {
-            cells.iter().zip(bytes).for_each(|(cell, &byte)| cell.store(byte, Relaxed));
-        }
-        self.state().compare_exchange(OPEN, FULL, AcqRel, Acquire).is_ok()
+    /// The length of the longest message.
+    pub fn capacity(&self) -> usize {
+        self.slot_bytes - LENGTH_BYTES
     }
 
-    /// Whether the reader is still waiting for a message here.
-    pub fn is_open(&self) -> bool {
-        self.state().load(Acquire) == OPEN
+    /// How many rounds have begun, modulo 256.
+    pub fn round(&self) -> u8 {
+        self.memory[0].load(Relaxed)
     }
 
-    /// Returns once the writer has acted, or `patience` is over.
-    pub fn watch(&self, patience: Duration) {
-        let start = Instant::now();
-        while start.elapsed() < patience {
+    /// Begins a round, with a request for each worker and a `tag` for all.
+    pub fn post(&self, requests: &[&[u8]], tag: u8) -> Result<()> {
+        if requests.len() != self.count || tag == ANSWERED || !self.all_answered() {
+            refuse!(Value, "a round needs {} free slots, as many requests and a tag", self.count);
+        }
+        for (worker, request) in requests.iter().enumerate() {
+            self.write(worker, request)?;
+        }
+        self.memory[0].fetch_add(1, Relaxed);
+        self.tags().iter().for_each(|cell| cell.store(tag, SeqCst));
+        Ok(())
+    }
+
+    /// Hands the slot back. True for the round's last answer, and maybe for one just before it.
+    pub fn answer(&self, worker: usize, message: &[u8]) -> Result<bool> {
+        self.write(worker, message)?;
+        self.tags()[worker].store(ANSWERED, SeqCst);
+        Ok(self.all_answered())
+    }
+
+    /// The tag of the request that awaits this worker's answer, or else 0.
+    pub fn tag(&self, worker: usize) -> u8 {
+        self.tags().get(worker).map_or(ANSWERED, |cell| cell.load(SeqCst))
+    }
+
+    pub fn all_answered(&self) -> bool {
+        self.tags().iter().all(|cell| cell.load(SeqCst) == ANSWERED)
+    }
+
+    /// The message in a slot, for the side whose turn it is.
+    pub fn read(&self, worker: usize) -> Result<impl ExactSizeIterator<Item = u8>> {
+        let (length, body) = self.slot(worker)?;
+        let length = u32::from_le_bytes(std::array::from_fn(|at| length[at].load(Relaxed)));
+        Ok(body.iter().take(length as usize).map(|cell| cell.load(Relaxed)))
+    }
+
+    /// Polls for a request to `worker`, for up to `patience`. Returns how long the last yield took.
+    pub fn watch(&self, worker: usize, patience: Duration) -> Duration {
+        let (start, mut away) = (Instant::now(), Duration::ZERO);
+        loop {
             for _ in 0..LOOKS_PER_YIELD {
-                if !self.is_open() {
-                    return;
+                if self.tag(worker) != ANSWERED {
+                    return away;
                 }
                 std::hint::spin_loop();
             }
-            // The writer may be waiting for this very core.
+            let now = Instant::now();
+            if now - start >= patience {
+                return Duration::ZERO;
+            }
+            // The caller may be waiting for this very core.
             std::thread::yield_now();
+            away = now.elapsed();
         }
     }
 
-    /// Ends the reader's wait. If false, the message will come through the pipe.
-    pub fn settle(&self) -> bool {
-        self.state().compare_exchange(OPEN, SHUT, AcqRel, Acquire) == Err(FULL)
+    fn write(&self, worker: usize, message: &[u8]) -> Result<()> {
+        let (length, body) = self.slot(worker)?;
+        if message.len() > body.len() {
+            refuse!(Value, "a message may have {} bytes; got {}", body.len(), message.len());
+        }
+        for (cells, bytes) in [(length, &(message.len() as u32).to_le_bytes()[..]), (body, message)]
+        {
+            cells.iter().zip(bytes).for_each(|(cell, &byte)| cell.store(byte, Relaxed));
+        }
+        Ok(())
     }
 
-    /// The message, if there is one. The reader calls `reopen` once it has one from either source.
-    pub fn read(&self) -> Option<impl ExactSizeIterator<Item = u8>> {
-        let (header, body) = self.memory.split_at(HEADER);
-        (self.state().load(Acquire) == FULL).then(|| {
-            let len = u16::from_le_bytes([header[1].load(Relaxed), header[2].load(Relaxed)]);
-            body.iter().take(len.into()).map(|cell| cell.load(Relaxed))
-        })
+    fn tags(&self) -> &[AtomicU8] {
+        &self.memory[1..=self.count]
     }
 
-    pub fn reopen(&self) {
-        self.state().store(OPEN, Release);
-    }
-
-    fn state(&self) -> &AtomicU8 {
-        &self.memory[0]
+    fn slot(&self, worker: usize) -> Result<(&[AtomicU8], &[AtomicU8])> {
+        if worker >= self.count {
+            refuse!(Value, "worker must be below {}; got {worker}", self.count);
+        }
+        let start = 1 + self.count + worker * self.slot_bytes;
+        Ok(self.memory[start..][..self.slot_bytes].split_at(LENGTH_BYTES))
     }
 }
 
@@ -100,33 +128,38 @@ mod tests {
 
     use super::*;
 
-    /// The reader's patience varies, so that it often gives up just as the writer posts.
     #[test]
-    fn each_message_arrives_whole_by_exactly_one_way() {
-        let memory: Vec<_> = (0..HEADER + 8).map(|_| AtomicU8::new(0)).collect();
-        let mailbox = &Mailbox::new(&memory[..]).unwrap();
-        let messages = || (0..2000_usize).map(|turn| vec![turn as u8; turn % 11]);
-        let ((pipe_in, pipe_out), (ask, asked)) = (mpsc::channel(), mpsc::channel());
+    fn messages_arrive_whole_and_each_round_has_a_last_answer() {
+        const WORKERS: usize = 3;
+        const ROUNDS: usize = 500;
+        let memory: Vec<_> = (0..64).map(|_| AtomicU8::new(0)).collect();
+        let mailboxes = &Mailboxes::new(&memory[..], WORKERS).unwrap();
+        let (ring, bell) = mpsc::channel();
         std::thread::scope(|scope| {
-            scope.spawn(move || {
-                for (message, ()) in messages().zip(asked) {
-                    if !mailbox.post(&message) {
-                        pipe_in.send(message).unwrap();
+            for worker in 0..WORKERS {
+                let ring = ring.clone();
+                scope.spawn(move || {
+                    for _ in 0..ROUNDS {
+                        while mailboxes.tag(worker) == ANSWERED {
+                            mailboxes.watch(worker, Duration::from_micros(20));
+                        }
+                        let answer: Vec<_> = mailboxes.read(worker).unwrap().map(|b| !b).collect();
+                        if mailboxes.answer(worker, &answer).unwrap() {
+                            ring.send(()).unwrap();
+                        }
                     }
-                }
-            });
-            for (turn, message) in (0..).zip(messages()) {
-                ask.send(()).unwrap();
-                mailbox.watch(Duration::from_micros(turn % 50));
-                let arrived: Vec<_> = match mailbox.settle() {
-                    true => mailbox.read().unwrap().collect(),
-                    false => pipe_out.recv().unwrap(),
-                };
-                mailbox.reopen();
-                assert_eq!(arrived, message);
+                });
             }
-            drop(ask);
+            for round in 0..ROUNDS {
+                let requests = [0, 1, 2].map(|worker| vec![round as u8; (round + worker) % 17]);
+                mailboxes.post(&requests.each_ref().map(Vec::as_slice), 1).unwrap();
+                while !mailboxes.all_answered() {
+                    bell.recv().unwrap();
+                }
+                for (worker, request) in requests.iter().enumerate() {
+                    assert!(mailboxes.read(worker).unwrap().eq(request.iter().map(|b| !b)));
+                }
+            }
         });
-        assert!(pipe_out.try_recv().is_err());
     }
 }

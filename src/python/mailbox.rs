@@ -1,4 +1,4 @@
-//! `Mailbox`: a [`mailbox::Mailbox`] in a NumPy array.
+//! What a pool of workers needs: [`mailbox::Mailboxes`] in a NumPy array, and a count of cores.
 
 use std::time::Duration;
 
@@ -8,40 +8,57 @@ use pyo3::types::PyBytes;
 use super::array::{NdArray, SharedBytes};
 use crate::mailbox;
 
+/// The cores in this process's affinity mask, or its CPU quota if that is less.
+#[pyfunction]
+pub fn usable_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 #[pyclass(frozen, module = "framewarp._native")]
-pub struct Mailbox(mailbox::Mailbox<SharedBytes>);
+pub struct Mailboxes(mailbox::Mailboxes<SharedBytes>);
 
 #[pymethods]
-impl Mailbox {
+impl Mailboxes {
     #[new]
-    fn new(memory: NdArray) -> PyResult<Self> {
-        Ok(Self(mailbox::Mailbox::new(SharedBytes::new("memory", memory)?)?))
+    fn new(memory: NdArray, count: usize) -> PyResult<Self> {
+        Ok(Self(mailbox::Mailboxes::new(SharedBytes::new("memory", memory)?, count)?))
     }
 
-    /// Leaves `message` for the reader. If False, the writer must send it through the pipe.
-    fn post(&self, message: &[u8]) -> bool {
-        self.0.post(message)
+    fn capacity(&self) -> usize {
+        self.0.capacity()
     }
 
-    /// Polls for up to `microseconds`. If False, the message will come through the pipe.
-    fn wait(&self, py: Python, microseconds: u64) -> bool {
-        if microseconds > 0 && self.0.is_open() {
-            py.detach(|| self.0.watch(Duration::from_micros(microseconds)));
-        }
-        self.0.settle()
+    fn round(&self) -> u8 {
+        self.0.round()
     }
 
-    /// The message, if there is one. The reader calls `reopen` once it has one from either source.
-    fn read<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {
-        let Some(message) = self.0.read() else { return Ok(None) };
-        let bytes = PyBytes::new_with(py, message.len(), |bytes| {
+    fn post(&self, requests: Vec<Bound<PyBytes>>, tag: u8) -> PyResult<()> {
+        let requests: Vec<_> = requests.iter().map(|request| request.as_bytes()).collect();
+        Ok(self.0.post(&requests, tag)?)
+    }
+
+    fn answer(&self, worker: usize, message: &[u8]) -> PyResult<bool> {
+        Ok(self.0.answer(worker, message)?)
+    }
+
+    fn tag(&self, worker: usize) -> u8 {
+        self.0.tag(worker)
+    }
+
+    fn all_answered(&self) -> bool {
+        self.0.all_answered()
+    }
+
+    fn read<'py>(&self, py: Python<'py>, worker: usize) -> PyResult<Bound<'py, PyBytes>> {
+        let message = self.0.read(worker)?;
+        PyBytes::new_with(py, message.len(), |bytes| {
             bytes.iter_mut().zip(message).for_each(|(place, byte)| *place = byte);
             Ok(())
-        })?;
-        Ok(Some(bytes))
+        })
     }
 
-    fn reopen(&self) {
-        self.0.reopen();
+    /// Returns seconds.
+    fn watch(&self, py: Python, worker: usize, microseconds: u64) -> f64 {
+        py.detach(|| self.0.watch(worker, Duration::from_micros(microseconds))).as_secs_f64()
     }
 }

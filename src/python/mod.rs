@@ -56,7 +56,7 @@ mod _native {
     #[pymodule_export]
     use super::datasets::{FileLock, Inflater, blur_sample, png_size, warp_pngs};
     #[pymodule_export]
-    use super::mailbox::Mailbox;
+    use super::mailbox::{Mailboxes, usable_cores};
     #[pymodule_export]
     use super::ops::functions::{
         center_crop, crop, downsample, grayscale, lookup, max_pool, noise_lines, pad, random_crop,

@@ -1,74 +1,56 @@
-"""No message is lost, repeated or torn, whether it takes the mailbox or the pipe."""
+"""No message is lost, repeated or torn, whatever its length and whether its reader is awake."""
 
 import time
 
 import numpy as np
 import pytest
 
-from framewarp._native import Mailbox
-from framewarp._pool.channel import MAILBOX_BYTES, SPIN_MICROSECONDS
+from framewarp._native import Mailboxes
+from framewarp._pool import channel
 from tests.vector.envs import Toy
-from tests.vector.oracle import parallel
+from tests.vector.oracle import QUICKEST, parallel
 
 
-@pytest.fixture
-def ends():
-    memory = np.zeros(16, np.uint8)
-    return Mailbox(memory), Mailbox(memory)
-
-
-def test_an_open_mailbox_carries_what_fits(ends):
-    writer, reader = ends
-    assert not writer.post(b"too early")
-    for message in b"thirteen long", b"a":
-        reader.reopen()
-        assert writer.post(message)
-        assert reader.wait(0)
-        assert reader.read() == message
-
-
-def test_a_long_message_sends_the_reader_to_the_pipe(ends):
-    writer, reader = ends
-    reader.reopen()
-    assert not writer.post(b"fourteen long!")
-    assert not reader.wait(10**9)
-    assert reader.read() is None
-
-
-def test_a_reader_that_gave_up_sends_the_writer_to_the_pipe(ends):
-    writer, reader = ends
-    reader.reopen()
-    assert not reader.wait(10)
-    assert not writer.post(b"late")
-    assert reader.read() is None
+def test_a_round():
+    memory = np.zeros(21, np.uint8)
+    caller, worker = Mailboxes(memory, 2), Mailboxes(memory, 2)
+    assert (caller.capacity(), caller.all_answered(), worker.tag(0)) == (5, True, 0)
+    caller.post([b"fiver", b""], 3)
+    assert [(worker.tag(at), worker.read(at)) for at in (0, 1)] == [(3, b"fiver"), (3, b"")]
+    assert not worker.answer(1, b"one")
+    with pytest.raises(ValueError, match="free slots"):
+        caller.post([b"", b""], 1)
+    assert worker.answer(0, b"0")
+    assert (caller.read(0), caller.read(1), caller.round()) == (b"0", b"one", 1)
 
 
 @pytest.mark.parametrize(
-    "memory",
+    "misuse",
     [
-        np.zeros(2, np.uint8),
-        np.zeros(2**16, np.uint8),
-        np.zeros(16, np.uint8)[::-1],
-        np.zeros(16, np.float32),
-        np.frombuffer(bytes(16), np.uint8),
+        lambda: Mailboxes(np.zeros(11, np.uint8), 2),
+        lambda: Mailboxes(np.zeros(64, np.uint8), 0),
+        lambda: Mailboxes(np.zeros(64, np.uint8)[::-1], 1),
+        lambda: Mailboxes(np.zeros(64, np.float32), 1),
+        lambda: Mailboxes(np.frombuffer(bytes(64), np.uint8), 1),
+        lambda: Mailboxes(np.zeros(11, np.uint8), 1).post([b"sixsix"], 1),
+        lambda: Mailboxes(np.zeros(11, np.uint8), 1).post([], 1),
+        lambda: Mailboxes(np.zeros(11, np.uint8), 1).read(1),
+        lambda: Mailboxes(np.zeros(11, np.uint8), 1).answer(1, b""),
     ],
 )
-def test_unfit_memory(memory):
+def test_misuse(misuse):
     with pytest.raises((TypeError, ValueError)):
-        Mailbox(memory)
+        misuse()
 
 
-def echo(env, message, delay):
-    time.sleep(delay * env.index)
-    return message
-
-
-@pytest.mark.timeout(300)
-def test_messages_near_the_size_limit_and_the_time_limit():
+@pytest.mark.skipif(QUICKEST != "fork", reason="the workers must inherit the limits")
+def test_messages_of_every_length_near_the_time_limit(monkeypatch):
+    monkeypatch.setattr(channel, "MAILBOX_BYTES", 64)
+    monkeypatch.setattr(channel, "POLL_MICROSECONDS", 200)
     rng = np.random.default_rng(0)
-    with parallel([lambda: Toy(0), lambda: Toy(1)]) as envs:
-        for size in range(MAILBOX_BYTES - 400, MAILBOX_BYTES + 10):
-            message = rng.bytes(size)
-            ours, theirs = rng.uniform(0.5, 1.1, 2).tolist()
-            time.sleep(ours * SPIN_MICROSECONDS / 1e6)
-            assert envs.call("run", echo, message, theirs * SPIN_MICROSECONDS / 1e6)[1] == message
+    with parallel([Toy] * 2) as envs:
+        for size in range(130):
+            messages = rng.bytes(size), rng.bytes(2 * (130 - size))
+            time.sleep(rng.uniform(0, 300e-6))
+            envs.set_attr("steps", messages)
+            assert envs.get_attr("steps") == messages

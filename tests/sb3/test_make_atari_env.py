@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import multiprocessing
 import subprocess
 import sys
 from contextlib import closing
@@ -16,6 +17,7 @@ from stable_baselines3.common import vec_env as upstream
 from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.evaluation import evaluate_policy
 
+from framewarp._pool import arguments
 from framewarp.sb3.env_util import make_atari_env
 from framewarp.sb3.vec_env import ParallelVecEnv, SubprocVecEnv, VecFrameStack
 from tests.vector.oracle import QUICKEST, assert_same
@@ -84,9 +86,32 @@ def test_a_seeded_ppo_ends_with_the_same_weights_and_scores():
         weights = {name: value.numpy() for name, value in model.policy.state_dict().items()}
         return weights, scores, callback.last_mean_reward
 
-    ours = train(make_atari_env, VecFrameStack, vec_env_kwargs=TWO)
-    assert_same(ours, train(upstream_util.make_atari_env, upstream.VecFrameStack))
-    assert np.isfinite(ours[2])
+    theirs = train(upstream_util.make_atari_env, upstream.VecFrameStack)
+    for options in None, TWO:
+        assert_same(train(make_atari_env, VecFrameStack, vec_env_kwargs=options), theirs)
+    assert np.isfinite(theirs[2])
+
+
+@pytest.mark.parametrize(
+    ("options", "workers"),
+    [
+        ({}, 0),
+        ({"vec_env_kwargs": {}}, 0),
+        ({"vec_env_kwargs": {"num_workers": 3}}, 3),
+        ({"vec_env_kwargs": {"context": QUICKEST}}, 2),
+        ({"vec_env_cls": ParallelVecEnv}, 2),
+    ],
+)
+def test_workers_start_only_when_asked_for(monkeypatch, options, workers):
+    monkeypatch.setattr(arguments, "usable_cores", lambda: 2)
+    before = len(multiprocessing.active_children())
+    with closing(make_atari_env(GAME, 3, **options)) as envs:
+        assert len(multiprocessing.active_children()) - before == workers
+        if workers:
+            with pytest.raises(TypeError, match="AtariEnv would be a new one"):
+                envs.get_attr("unwrapped")
+        else:
+            assert envs.get_attr("ale") == [env.unwrapped.ale for env in envs.envs]
 
 
 @pytest.mark.parametrize(

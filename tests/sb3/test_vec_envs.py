@@ -2,6 +2,7 @@
 
 import copy
 import os
+import pickle
 from contextlib import closing, contextmanager
 from functools import partial
 
@@ -13,8 +14,8 @@ from stable_baselines3.common import vec_env as upstream
 from stable_baselines3.common.monitor import Monitor
 
 from framewarp.sb3.vec_env import ParallelVecEnv, SubprocVecEnv
-from tests.vector.envs import Toy, throw, toy_with
-from tests.vector.oracle import QUICKEST, assert_same
+from tests.vector.envs import Reuser, Toy, throw, toy_with
+from tests.vector.oracle import QUICKEST, assert_same, eventually
 
 TOYS = [partial(Toy, index) for index in range(3)]
 ACTIONS = np.zeros(3, int)
@@ -58,7 +59,7 @@ def assert_same_run(ours, theirs, steps):
     return sum(dones.sum() for _, _, dones, _ in expected)
 
 
-def misfit(change=lambda seen: seen // 2.0):
+def misfit(change=lambda seen: seen.astype(np.int64)):
     """Its space says uint8, whatever `change` returns."""
     return gym.wrappers.TransformObservation(Toy(), change, None)
 
@@ -72,6 +73,7 @@ def misfit(change=lambda seen: seen // 2.0):
         lambda: Toy(0, spaces.Dict(z=spaces.MultiBinary(2), a=spaces.Box(0, 1, (2,)))),
         lambda: Toy(0, spaces.Tuple([spaces.Discrete(2), spaces.Box(0, 1, (2,))])),
         misfit,
+        partial(misfit, lambda seen: seen[None]),
     ],
 )
 def test_results(kind, env_fn):
@@ -83,8 +85,9 @@ def test_results(kind, env_fn):
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        (lambda seen: seen + 0.5, TypeError, "dtype float64, .* uint8 of its space"),
-        (lambda seen: seen[0], ValueError, r"shape \(3,\), but its space has \(2, 3\)"),
+        (lambda seen: seen + 0.5, TypeError, "dtype float64, but its space declares uint8"),
+        (lambda seen: np.full_like(seen, 999, np.uint16), ValueError, "999, which the uint8"),
+        (lambda seen: seen[0], ValueError, r"shape \(3,\), but its space declares \(2, 3\)"),
     ],
 )
 def test_an_observation_that_its_space_cannot_hold(kind, change, error, message):
@@ -97,7 +100,7 @@ def test_an_observation_that_its_space_cannot_hold(kind, change, error, message)
 
 def test_an_env_of_the_old_gym_api():
     old = partial(toy_with, 0, reset=lambda **_: 0, step=lambda _: (0, 0.0, False, {}))
-    with closing(ParallelVecEnv([old])) as envs:
+    with closing(ParallelVecEnv([old], num_workers=1)) as envs:
         for call in envs.reset, partial(envs.step, [0]):
             with pytest.raises(ValueError, match="old Gym API"):
                 call()
@@ -125,8 +128,9 @@ def test_attributes_and_methods(kind):
             ours.get_attr("index", 3)
         with pytest.raises(AttributeError, match="missing"):
             ours.get_attr("missing")
-        with pytest.raises(TypeError, match="cannot be copied"):
-            copy.deepcopy(ours)
+        if kind != "one process":
+            with pytest.raises(TypeError, match="cannot be copied"):
+                copy.deepcopy(ours)
         ours.step_async(ACTIONS)
         ours.close()
 
@@ -152,14 +156,64 @@ def test_envs_in_one_process_can_be_replaced_and_used_after_close():
         assert ours.get_attr("index") == [2, 1, 0]
 
 
-def test_only_the_callers_envs_can_be_had():
+def test_in_one_process_all_is_live_and_can_be_stored():
+    def use(envs):
+        value = []
+        envs.set_attr("on_close", value)
+        envs.seed(0)
+        envs.reset()
+        envs.step(ACTIONS)
+        twins = envs, copy.deepcopy(envs), pickle.loads(pickle.dumps(envs))
+        buffers = [[one.buf_obs, one.buf_rews, one.buf_dones, one.buf_infos] for one in twins]
+        return [
+            copy.deepcopy(buffers),
+            envs.get_attr("on_close", 1)[0] is value,
+            envs.get_attr("unwrapped") == envs.envs,
+            [one.step(ACTIONS) for _ in range(9) for one in twins],
+        ]
+
+    with pair("one process", TOYS) as (ours, theirs):
+        assert_same(use(ours), use(theirs))
+
+
+def test_envs_in_workers_cannot_be_had():
     with closing(KINDS["two processes"][0](TOYS)) as envs:
-        envs.envs[0] = Toy(9)
-        assert (len(envs.envs), envs.envs[0].index, envs.get_attr("index")) == (3, 9, [9, 1, 2])
-        with pytest.raises(RuntimeError, match=r"envs\[1\] lives in a worker"):
-            envs.envs[1]
+        assert os.getpid() not in envs.env_method("pid")
         with pytest.raises(AttributeError, match="num_workers=1"):
-            envs.envs = []
+            envs.envs[0]
+
+
+@pytest.mark.parametrize("kind", ["two processes", "subproc"])
+def test_workers_step_before_the_wait_and_take_calls_meanwhile(kind, tmp_path):
+    with pair(kind, TOYS) as (ours, theirs):
+        assert_same_run(ours, theirs, 1)
+        ours.set_attr("on_step", (tmp_path / "stepped").touch, indices=0)
+        ours.step_async(ACTIONS)
+        eventually((tmp_path / "stepped").exists)
+        assert ours.get_attr("steps") == [2, 2, 2]
+        with pytest.raises(gym.error.AlreadyPendingCallError):
+            ours.step_async(ACTIONS)
+        assert_same(ours.step_wait(), theirs.step(ACTIONS))
+
+
+@every_kind
+def test_the_last_frame_of_an_env_that_reuses_its_array(kind):
+    with closing(KINDS[kind][0]([Reuser] * 2)) as envs:
+        envs.reset()
+        steps = [envs.step(np.ones((2, 1), int)) for _ in range(3)]
+    observations, _, _, infos = steps[1]
+    assert observations.tolist() == [[0], [0]]
+    assert [(info["terminal_observation"].item(), info["age"]) for info in infos] == [(2, 2)] * 2
+    assert "terminal_observation" not in steps[2][3][0]
+
+
+@every_kind
+def test_a_wrapper_that_cannot_be_imported_is_found(kind):
+    class Local(gym.Wrapper):
+        pass
+
+    with closing(KINDS[kind][0]([Toy, lambda: Local(Toy())])) as envs:
+        assert envs.env_is_wrapped(Local) == [False, True]
 
 
 def test_one_env_given_twice():
@@ -172,3 +226,5 @@ def test_by_default_subproc_starts_fresh_processes_that_need_no_pytorch():
     with closing(SubprocVecEnv([lambda: Toy()])) as envs:
         assert envs.env_method("pid") == [envs.processes[0].pid] != [os.getpid()]
         assert envs.env_method("run", lambda _: "torch" in __import__("sys").modules) == [False]
+        envs.processes[0].terminate()
+        eventually(lambda: not envs.processes[0].is_alive())

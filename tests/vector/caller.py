@@ -16,6 +16,18 @@ from gymnasium import spaces
 from framewarp.vector import ParallelVectorEnv
 from tests.vector.envs import Toy, hang, toy_with
 
+JOB_SIGNALS = "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGHUP", "SIGXCPU", "SIGWINCH"
+handled = []
+
+
+def handle_job_signals():
+    def handle(number, _):
+        handled.append(number)
+        os.write(1, b"saved ")
+
+    for name in JOB_SIGNALS:
+        signal.signal(getattr(signal, name), handle)
+
 
 class ScriptError(Exception):
     """Lives in `__main__`, as a script's own classes do."""
@@ -29,10 +41,9 @@ def fail_in_worker(env):
 def main(scenario, context, folder):
     # A shell starts background jobs with Ctrl-C ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    stop = []
-    if scenario == "saves":
-        signal.signal(signal.SIGTERM, lambda *_: stop.append(True))
     folder = Path(folder)
+    if scenario == "handles before":
+        handle_job_signals()
     if scenario == "large":
         env_fns = [lambda: Toy(0, spaces.Box(0, 255, (1024, 1024), np.uint8))] * 3
     else:
@@ -40,6 +51,8 @@ def main(scenario, context, folder):
     envs = ParallelVectorEnv(env_fns, num_workers=3, context=context)
     envs.reset()
     actions = np.zeros(3, int)
+    if scenario == "handles after":
+        handle_job_signals()
     if scenario == "stuck":
         envs.set_attr("on_step", [None, partial(hang, folder / "ready"), None])
         envs.step(actions)
@@ -57,13 +70,17 @@ def main(scenario, context, folder):
             sys.exit()
         os.wait()
         print(envs.get_attr("steps"))
+    if scenario == "large":
+        print(envs.reset()[0].shape)
     (folder / "ready").touch()
     while scenario == "steps":
         envs.step(actions)
-    if scenario == "saves":
-        while not stop:
+    if scenario.startswith("handles"):
+        while len(handled) < len(JOB_SIGNALS):
             envs.step(actions)
+        envs.call("run", lambda _: time.sleep(0.3))  # Long enough for a look at their health.
         print(envs.get_attr("index"))
+        envs.close()
     if scenario == "waits":
         sys.stdin.readline()
     if scenario == "recovers":

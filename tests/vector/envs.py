@@ -105,6 +105,15 @@ class TwoPartError(Exception):
         self.left = left
 
 
+class Unprintable(Exception):
+    def __str__(self):
+        raise RuntimeError("no text")
+
+    @property
+    def __notes__(self):
+        raise RuntimeError("no notes")
+
+
 def throw(error):
     raise error
 

@@ -1,9 +1,11 @@
 """Runs a vector env beside Gymnasium's and demands the same results."""
 
 import multiprocessing
+import time
 from contextlib import closing
 
 import numpy as np
+import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from framewarp.vector import ParallelVectorEnv
@@ -15,6 +17,15 @@ QUICKEST = "fork" if "fork" in START_METHODS else "spawn"
 
 def parallel(env_fns, **options):
     return closing(ParallelVectorEnv(env_fns, **{"num_workers": 2, "context": QUICKEST, **options}))
+
+
+def eventually(condition):
+    # Counts naps rather than seconds, so that a stalled machine does not fail it.
+    for _ in range(3000):
+        if condition():
+            return
+        time.sleep(0.01)
+    pytest.fail("still waiting after 30 seconds")
 
 
 def assert_same(ours, theirs):

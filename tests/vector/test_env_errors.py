@@ -10,37 +10,40 @@ import pytest
 from gymnasium import spaces
 from gymnasium.vector import SyncVectorEnv
 
-from framewarp.vector import ParallelVectorEnv
-from tests.vector.envs import Toy, TwoPartError, throw, toy_with
-from tests.vector.oracle import QUICKEST, START_METHODS, assert_same_run, parallel
+from tests.vector import oracle
+from tests.vector.envs import Toy, TwoPartError, Unprintable, throw, toy_with
+from tests.vector.oracle import START_METHODS, assert_same_run
 
 TOYS = [partial(Toy, index) for index in range(4)]
 ACTIONS = np.zeros(4, int)
-here_and_in_a_worker = pytest.mark.parametrize("index", [1, 3])
+FAULTY = 3
 
 
-def toys_but(index, env_fn):
-    return [*TOYS[:index], env_fn, *TOYS[index + 1 :]]
+@pytest.fixture(params=[1, 2], ids=["here", "in a worker"])
+def parallel(request):
+    return partial(oracle.parallel, num_workers=request.param)
+
+
+def toys_but(env_fn):
+    return [*TOYS[:FAULTY], env_fn]
 
 
 def printed(caught):
     return "".join(traceback.format_exception(caught.value))
 
 
-@here_and_in_a_worker
 @pytest.mark.parametrize("context", START_METHODS)
-def test_type_index_and_traceback_and_the_env_goes_on(index, context):
-    faulty = partial(toy_with, index, on_step=lambda: throw(ValueError("bad move")))
-    with parallel(toys_but(index, faulty), context=context) as envs:
+def test_type_index_and_traceback_and_the_env_goes_on(parallel, context):
+    faulty = partial(toy_with, FAULTY, on_step=lambda: throw(ValueError("bad move")))
+    with parallel(toys_but(faulty), context=context) as envs:
         envs.reset()
-        with pytest.raises(ValueError, match=rf"^bad move \(in env {index}\)$") as caught:
+        with pytest.raises(ValueError, match=rf"^bad move \(in env {FAULTY}\)$") as caught:
             envs.step(ACTIONS)
         assert "self.on_step()" in printed(caught)
         envs.set_attr("on_step", None)
         assert_same_run(envs, SyncVectorEnv(TOYS), 5)
 
 
-@here_and_in_a_worker
 @pytest.mark.parametrize(
     ("make", "attribute", "value"),
     [
@@ -52,31 +55,50 @@ def test_type_index_and_traceback_and_the_env_goes_on(index, context):
         (lambda: StopIteration(5), "value", 5),
     ],
 )
-def test_exceptions_keep_their_type_and_data(index, make, attribute, value):
-    with parallel(
-        toys_but(index, partial(toy_with, index, on_reset=lambda: throw(make())))
-    ) as envs:
+def test_exceptions_keep_their_type_and_data(parallel, make, attribute, value):
+    with parallel(toys_but(partial(toy_with, FAULTY, on_reset=lambda: throw(make())))) as envs:
         with pytest.raises(type(make())) as caught:
             envs.reset()
         assert getattr(caught.value, attribute) == value
-        assert f"in env {index}" in printed(caught)
+        assert f"in env {FAULTY}" in printed(caught)
 
 
-@here_and_in_a_worker
-def test_an_exception_that_cannot_be_pickled(index):
-    faulty = partial(toy_with, index, on_reset=lambda: throw(ValueError(threading.Lock())))
-    with parallel(toys_but(index, faulty)) as envs:
+def test_an_exception_that_cannot_be_pickled(parallel):
+    faulty = partial(toy_with, FAULTY, on_reset=lambda: throw(ValueError(threading.Lock())))
+    with parallel(toys_but(faulty)) as envs:
         with pytest.raises(ValueError, match="lock object") as caught:
             envs.reset()
-        assert f"in env {index}" in printed(caught)
+        assert f"in env {FAULTY}" in printed(caught)
+
+
+def test_an_exception_that_cannot_be_printed(parallel):
+    with parallel(TOYS) as envs:
+        with pytest.raises(Unprintable):
+            envs.call("run", lambda _: throw(Unprintable()))
+        assert envs.get_attr("index") == (0, 1, 2, 3)
+
+
+def test_an_env_that_exits_leaves_that_to_the_caller(parallel):
+    with parallel(TOYS) as envs:
+        with pytest.raises(SystemExit) as caught:
+            envs.call("run", lambda _: throw(SystemExit(4)))
+        assert (caught.value.code, envs.get_attr("index")) == (4, (0, 1, 2, 3))
+
+
+def test_an_info_that_is_too_large_for_its_array(parallel):
+    env_fns = toys_but(partial(Toy, make_info=lambda _: {"n": 2**70}))
+    with parallel(env_fns) as envs, pytest.raises(OverflowError, match="info of env 3"):
+        envs.reset()
 
 
 def test_of_several_exceptions_the_first_envs_is_raised():
-    with parallel(TOYS, num_workers=4) as envs, pytest.raises(ZeroDivisionError, match="env 2"):
+    with (
+        oracle.parallel(TOYS, num_workers=4) as envs,
+        pytest.raises(ZeroDivisionError, match="env 2"),
+    ):
         envs.call("run", lambda env: 1 / (env.index < 2))
 
 
-@here_and_in_a_worker
 @pytest.mark.parametrize(
     ("env_fn", "kind", "message"),
     [
@@ -85,54 +107,60 @@ def test_of_several_exceptions_the_first_envs_is_raised():
         (lambda: Toy(0, None, spaces.Discrete(2)), RuntimeError, "action_space, but env {} has"),
     ],
 )
-def test_a_failed_construction_leaves_no_process(index, env_fn, kind, message):
+def test_a_failed_construction_leaves_no_process(parallel, env_fn, kind, message):
     before = multiprocessing.active_children()
-    with pytest.raises(kind, match=message.format(index)):
-        ParallelVectorEnv(toys_but(index, env_fn), num_workers=2, context=QUICKEST)
+    with pytest.raises(kind, match=message.format(FAULTY)):
+        parallel(toys_but(env_fn))
     assert multiprocessing.active_children() == before
 
 
-@here_and_in_a_worker
 @pytest.mark.parametrize(
     ("actual", "kind", "message"),
     [
-        (spaces.Box(0, 1, (3,), np.uint8), ValueError, r"shape \(3,\), but its space has \(2, 3\)"),
+        (
+            spaces.Box(0, 1, (3,), np.uint8),
+            ValueError,
+            r"shape \(3,\), but its space declares \(2, 3\)",
+        ),
         (spaces.Box(0, 1, (2, 3)), TypeError, "float32.*uint8"),
+        (spaces.Box(999, 999, (2, 3), np.uint16), ValueError, "value 999.*uint8"),
     ],
 )
-def test_an_observation_is_neither_broadcast_nor_truncated(index, actual, kind, message):
+def test_an_observation_is_neither_broadcast_nor_truncated(parallel, actual, kind, message):
     with parallel(TOYS) as envs:
+        envs.reset()
         envs.set_attr(
             "observation_space",
-            [actual if i == index else Toy().observation_space for i in range(4)],
+            [actual if i == FAULTY else Toy().observation_space for i in range(4)],
         )
-        with pytest.raises(kind, match=f"{message}.*env {index}"):
+        with pytest.raises(kind, match=f"{message}.*env {FAULTY}"):
             envs.reset()
+        with pytest.raises(kind, match=f"{message}.*env {FAULTY}"):
+            envs.step(ACTIONS)
 
 
-@here_and_in_a_worker
-def test_infos_that_cannot_be_batched(index):
+def test_infos_that_cannot_be_batched(parallel):
     env_fns = [
-        partial(Toy, i, make_info=lambda env: {"x": np.ones(2 + (env.index == index))})
+        partial(Toy, i, make_info=lambda env: {"x": np.ones(2 + (env.index == FAULTY))})
         for i in range(4)
     ]
-    with parallel(env_fns) as envs, pytest.raises(ValueError, match=f"info of env {index}"):
+    with parallel(env_fns) as envs, pytest.raises(ValueError, match=f"info of env {FAULTY}"):
         envs.reset()
 
 
 def test_values_that_cannot_be_pickled():
-    with parallel(TOYS) as envs:
+    with oracle.parallel(TOYS) as envs:
         with pytest.raises(TypeError, match=r"lock.*env 3"):
             envs.call("run", lambda env: env.index == 3 and threading.Lock())
         with pytest.raises(TypeError, match="lock"):
             envs.set_attr("index", threading.Lock())
-        with pytest.raises(TypeError, match="envs 2 to 3"):
+        with pytest.raises(TypeError, match="envs 0 to 1"):
             envs.call("run", lambda env: TwoPartError(1, 2))
         assert envs.get_attr("index") == (0, 1, 2, 3)
 
 
 @pytest.mark.parametrize("index", [0, 2])
-def test_an_exception_in_close_spares_no_other_env(index, tmp_path):
+def test_an_exception_in_close_spares_no_other_env(parallel, index, tmp_path):
     hooks = [(tmp_path / str(i)).touch for i in range(4)]
     hooks[index] = lambda: throw(ValueError("stuck"))
     with parallel(TOYS) as envs:
@@ -143,7 +171,7 @@ def test_an_exception_in_close_spares_no_other_env(index, tmp_path):
     assert len(list(tmp_path.iterdir())) == 3
 
 
-def test_what_is_no_env_or_one_of_the_old_gym_api():
+def test_what_is_no_env_or_one_of_the_old_gym_api(parallel):
     with pytest.raises(TypeError, match=r"needs env to be a gymnasium\.Env, got None"):
         parallel([lambda: None])
     old = partial(toy_with, 0, reset=lambda **_: 0, step=lambda _: (0, 0.0, False, {}))

@@ -16,8 +16,15 @@ from gymnasium import error, spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
 from framewarp.vector import ParallelVectorEnv
-from tests.vector.envs import Toy, run_a_child, toy_with
-from tests.vector.oracle import QUICKEST, START_METHODS, assert_same, assert_same_run, parallel
+from tests.vector.envs import Toy, hang, run_a_child, toy_with
+from tests.vector.oracle import (
+    QUICKEST,
+    START_METHODS,
+    assert_same,
+    assert_same_run,
+    eventually,
+    parallel,
+)
 
 TOYS = [partial(Toy, index) for index in range(4)]
 ACTIONS = np.zeros(4, int)
@@ -52,11 +59,56 @@ def test_an_assignment_takes_effect_or_is_refused(envs):
 
 
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle.dumps])
-def test_a_copy_is_refused_and_the_original_goes_on(envs, duplicate):
-    with pytest.raises(TypeError, match="ParallelVectorEnv cannot be copied"):
-        duplicate(envs)
-    gc.collect(0)
-    assert envs.get_attr("index") == (0, 1, 2, 3)
+def test_with_workers_a_copy_is_refused_and_the_original_goes_on(duplicate):
+    with parallel(TOYS) as envs:
+        with pytest.raises(TypeError, match="ParallelVectorEnv cannot be copied"):
+            duplicate(envs)
+        gc.collect(0)
+        assert envs.get_attr("index") == (0, 1, 2, 3)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_without_workers_a_copy_plays_on_as_syncs_does(duplicate):
+    def play_on(envs):
+        envs.reset(seed=0)
+        while not np.any(envs.step(ACTIONS)[2:4]):
+            pass
+        twin = duplicate(envs)
+        mask = {"reset_mask": np.array([True, False, False, False])}
+        results = [duplicate(envs).reset(options=mask)]
+        return results + [one.step(ACTIONS) for _ in range(5) for one in (twin, envs)]
+
+    assert_same(play_on(ParallelVectorEnv(TOYS, num_workers=1)), play_on(SyncVectorEnv(TOYS)))
+
+
+def test_without_workers_all_is_live_as_in_sync():
+    def use(envs):
+        value, options = {"seen": []}, {"level": []}
+        envs.envs[1] = Toy(9)
+        envs.envs[0].index = 8
+        envs.set_attr("steps", value)
+        envs.call("run", lambda env, seen: seen.append(env.index), value["seen"])
+        envs.close()
+        return [
+            value,
+            envs.get_attr("steps")[3] is value,
+            envs.np_random[2] is envs.envs[2].np_random,
+            envs.single_action_space is envs.envs[0].action_space,
+            envs.reset(seed=0, options=options),
+            envs.call("reset", seed=1),
+            envs.closed,
+        ]
+
+    assert_same(use(ParallelVectorEnv(TOYS, num_workers=1)), use(SyncVectorEnv(TOYS)))
+
+
+def test_with_workers_there_are_no_envs_to_have():
+    with parallel(TOYS) as envs:
+        assert not hasattr(envs, "envs")
+        with pytest.raises(AttributeError, match="num_workers=1"):
+            envs.envs = []
+        with pytest.raises(ValueError, match="cannot run 'step'"):
+            envs.call("step", 0)
 
 
 def test_observation_modes():
@@ -74,6 +126,8 @@ def test_observation_modes():
             parallel([within(1), within(1, (3,))], observation_mode=mode)
     with pytest.raises(RuntimeError, match="observation_mode='different'"):
         parallel(env_fns)
+    with pytest.raises(RuntimeError, match=r"same observation_space.*float32\)$"):
+        parallel([within(1), within(1, (3,))])
 
 
 @pytest.mark.parametrize("daemon", [True, False])
@@ -94,8 +148,7 @@ def test_generators(envs):
     envs.reset(seed=np.int64(7))
     assert envs.np_random_seed == (7, 8, 9, 10)
     expected = [np.random.default_rng(seed).random() for seed in range(7, 11)]
-    for _ in range(2):
-        assert [generator.random() for generator in envs.np_random] == expected
+    assert [generator.random() for generator in envs.np_random] == expected
 
 
 @pytest.mark.parametrize("context", START_METHODS)
@@ -111,7 +164,8 @@ def test_get_and_set_attr(envs):
     assert envs.call("index") == (4, 3, 2, 1)
 
 
-def test_no_env_shares_a_value_with_the_caller_or_another_env(envs):
+@pytest.mark.parametrize("envs", [2], indirect=True)
+def test_no_env_in_a_worker_shares_a_value_with_another(envs):
     value = {"seen": []}
     envs.set_attr("steps", value)
     envs.call("run", lambda env: env.steps["seen"].append(env.index))
@@ -127,16 +181,16 @@ def test_one_worker_needs_nothing_pickled():
 
 
 @pytest.mark.parametrize(
-    ("num_workers", "shares"), [(1, [4]), (2, [2, 2]), (3, [1, 1, 2]), (9, [1, 1, 1, 1])]
+    ("num_workers", "shares"), [(2, [2, 2]), (3, [1, 1, 2]), (9, [1, 1, 1, 1])]
 )
-def test_the_caller_counts_as_a_worker(num_workers, shares):
+def test_there_are_that_many_workers_and_the_caller_holds_no_env(num_workers, shares):
     before = len(multiprocessing.active_children())
     with parallel(TOYS, num_workers=num_workers) as envs:
         pids = envs.call("pid")
-        assert pids[0] == os.getpid()
+        assert os.getpid() not in pids
         assert [pids.count(pid) for pid in dict.fromkeys(pids)] == shares
         assert envs.num_workers == len(shares)
-        assert len(multiprocessing.active_children()) - before == len(shares) - 1
+        assert len(multiprocessing.active_children()) - before == len(shares)
     assert len(multiprocessing.active_children()) == before
 
 
@@ -186,7 +240,7 @@ def test_calls_out_of_turn(envs):
         with pytest.raises(error.NoAsyncCallError):
             wait()
     envs.reset_async()
-    for start in envs.reset, envs.render, partial(envs.step, ACTIONS):
+    for start in envs.reset_async, envs.render, partial(envs.step, ACTIONS):
         with pytest.raises(error.AlreadyPendingCallError):
             start()
     with pytest.raises(error.NoAsyncCallError):
@@ -194,21 +248,26 @@ def test_calls_out_of_turn(envs):
     envs.reset_wait()
     envs.close()
     envs.close()
-    for use in envs.reset, envs.step_wait, envs.render, partial(envs.set_attr, "index", 0):
+
+
+def test_workers_cannot_be_used_after_close():
+    with parallel(TOYS) as envs:
+        pass
+    for use in envs.reset, envs.step_wait, envs.render, partial(envs.step, ACTIONS):
         with pytest.raises(error.ClosedEnvironmentError):
             use()
 
 
-@pytest.mark.parametrize("slow", [0, 3])
+@pytest.mark.parametrize(("num_workers", "slow"), [(1, 0), (2, 0), (2, 3)])
 @pytest.mark.parametrize("wait_again", [True, False])
-def test_after_a_timeout_wait_again_or_move_on(slow, wait_again, tmp_path):
+def test_after_a_timeout_wait_again_or_move_on(num_workers, slow, wait_again, tmp_path):
     def stall():
         time.sleep(0.02)
-        while slow and not (tmp_path / "go").exists():
+        while num_workers > 1 and not (tmp_path / "go").exists():
             time.sleep(0.01)
 
     theirs = SyncVectorEnv(TOYS)
-    with parallel(TOYS) as envs:
+    with parallel(TOYS, num_workers=num_workers) as envs:
         envs.set_attr("on_step", [stall if index == slow else None for index in range(4)])
         assert_same(envs.reset(seed=0), theirs.reset(seed=0))
         envs.step_async(ACTIONS)
@@ -218,6 +277,29 @@ def test_after_a_timeout_wait_again_or_move_on(slow, wait_again, tmp_path):
         if wait_again:
             assert_same(envs.step_wait(), theirs.step(ACTIONS))
         assert_same(envs.reset(seed=1), theirs.reset(seed=1))
+
+
+def test_the_calls_after_a_timeout_keep_theirs():
+    with parallel(TOYS) as envs:
+        envs.set_attr("on_step", [hang, None, None, None])
+        envs.reset()
+        large = {"options": {"map": bytes(2**22)}}
+        for name, arguments in [("step", {"actions": ACTIONS}), ("reset", large)] * 2:
+            getattr(envs, f"{name}_async")(**arguments)
+            for timeout in 0.01, 0:
+                with pytest.raises(multiprocessing.TimeoutError, match=f"{name}_wait"):
+                    getattr(envs, f"{name}_wait")(timeout)
+        envs.close(timeout=0)
+
+
+def test_every_env_steps_before_the_wait(tmp_path):
+    marks = [tmp_path / str(index) for index in range(4)]
+    with parallel(TOYS) as envs:
+        envs.set_attr("on_step", [mark.touch for mark in marks])
+        envs.reset()
+        envs.step_async(ACTIONS)
+        eventually(lambda: all(mark.exists() for mark in marks))
+        envs.step_wait()
 
 
 @pytest.mark.parametrize(
@@ -254,7 +336,6 @@ def masked(mask):
         (lambda envs: envs.step([0] * 5), ValueError, "actions .* 4 envs, got 5"),
         (lambda envs: envs.step(1), TypeError, "Unable to iterate"),
         (lambda envs: envs.set_attr("index", [1]), ValueError, "values .* 4 envs, got 1"),
-        (lambda envs: envs.call("step", 0), ValueError, "cannot run 'step'"),
         (lambda envs: envs.get_attr("missing"), AttributeError, "missing"),
         (masked([True] * 4), TypeError, "NumPy array, got list"),
         (masked(np.ones(3, bool)), ValueError, r"shape \(4,\), got \(3,\)"),

@@ -9,36 +9,28 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
-from multiprocessing.connection import Connection
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
 
-from framewarp._pool.channel import Channel
+from framewarp._pool import channel, processes, workers
 from framewarp.vector import ParallelVectorEnv
+from tests.vector.caller import JOB_SIGNALS
 from tests.vector.envs import Toy, hang, throw, toy_with
-from tests.vector.oracle import QUICKEST, START_METHODS, assert_same, parallel
+from tests.vector.oracle import QUICKEST, START_METHODS, assert_same, eventually, parallel
 
 pytestmark = pytest.mark.timeout(300)
 posix_only = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses /dev/shm")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's /dev")
 every_start_method = pytest.mark.parametrize("context", START_METHODS)
 
 TOYS = [partial(Toy, index) for index in range(6)]
 ACTIONS = np.zeros(6, int)
-
-
-def eventually(condition):
-    # Counts naps rather than seconds, so that a stalled machine does not fail it.
-    for _ in range(3000):
-        if condition():
-            return
-        time.sleep(0.01)
-    pytest.fail("still waiting after 30 seconds")
 
 
 def has_ended(process):
@@ -48,11 +40,11 @@ def has_ended(process):
 
 
 def shared_files(pid):
-    """The files in /dev/shm that a process has mapped."""
+    """The shared memory that a process has mapped."""
     if sys.platform != "linux":
-        return set()
+        return []
     lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
-    return {line[line.index("/dev/shm/") :] for line in lines if "/dev/shm/" in line}
+    return [line.split(maxsplit=5)[-1] for line in lines if "/memfd:" in line or "/shm/" in line]
 
 
 class Caller:
@@ -141,33 +133,50 @@ def test_workers_outlive_a_ctrl_c_that_the_caller_handles(start):
 
 
 @posix_only
-def test_workers_outlive_a_sigterm_that_the_caller_handles(start):
-    caller = start("saves")
+@pytest.mark.parametrize(
+    ("when", "context"), [("before", QUICKEST), *(("after", method) for method in START_METHODS)]
+)
+def test_a_signal_to_the_job_reaches_only_the_callers_handler(start, when, context):
+    caller = start(f"handles {when}", context)
+    caller.await_ready()
+    for name in JOB_SIGNALS:
+        os.killpg(caller.process.pid, getattr(signal, name))
+    assert caller.finish()[0] == "saved " * len(JOB_SIGNALS) + "(0, 1, 2)\n"
+    assert (caller.process.returncode, caller.closed_envs()) == (0, [0, 1, 2])
+
+
+@posix_only
+def test_workers_end_with_a_caller_that_a_signal_to_the_job_ends(start):
+    caller = start("steps")
     caller.await_ready()
     os.killpg(caller.process.pid, signal.SIGTERM)
-    assert caller.finish() == ("(0, 1, 2)\n", "")
+    assert caller.finish() == ("", "")
     assert caller.closed_envs() == [0, 1, 2]
 
 
-def test_a_worker_whose_wait_is_interrupted_as_on_windows():
-    def interrupt_next_wait(env):
-        def once(channel):
-            Channel.receive = receive
-            raise InterruptedError
+@posix_only
+def test_an_env_can_terminate_its_own_children():
+    def terminate_children(_):
+        program = subprocess.Popen(["sleep", "600"])
+        ours, theirs = multiprocessing.Pipe()
+        fork = multiprocessing.get_context("fork").Process(target=lambda: hang(theirs.send(0)))
+        fork.start()
+        ours.recv()
+        program.terminate(), fork.terminate(), fork.join()
+        return program.wait(), fork.exitcode
 
-        if env.index == 1:
-            receive, Channel.receive = Channel.receive, once
-
-    with parallel(TOYS[:2]) as envs:
-        envs.call("run", interrupt_next_wait)
-        assert envs.get_attr("index") == (0, 1)
+    with parallel(TOYS[:1]) as envs:
+        assert envs.call("run", terminate_children) == ((-signal.SIGTERM,) * 2,)
 
 
-@pytest.mark.parametrize("call", ["step", "reset", "call"])
-def test_a_reset_works_after_ctrl_c_at_any_line(call):
+@pytest.mark.parametrize("num_workers", [1, 2])
+@pytest.mark.parametrize("call", ["step", "reset", "call", "halves"])
+def test_a_reset_works_after_ctrl_c_at_any_line(call, num_workers, monkeypatch):
     def interrupt_at(line):
         def trace(frame, event, _):
             nonlocal line
+            if "framewarp" not in frame.f_globals["__name__"]:
+                return None
             line -= event == "line"
             if line < 0:
                 raise KeyboardInterrupt
@@ -175,49 +184,48 @@ def test_a_reset_works_after_ctrl_c_at_any_line(call):
 
         return trace
 
-    arguments = {"step": [ACTIONS[:1]], "reset": [], "call": ["index"]}[call]
-    with parallel(TOYS[:1]) as envs:
-        expected, tracer = envs.reset(seed=0), sys.gettrace()
+    monkeypatch.setattr(workers, "TICK_SECONDS", 0.005)
+    large = bytes(channel.MAILBOX_BYTES)  # It takes two rounds each way.
+    with parallel(TOYS[:2], num_workers=num_workers) as envs:
+        work = {
+            "step": lambda: envs.step(ACTIONS[:2]),
+            "reset": envs.reset,
+            "call": lambda: envs.call("run", lambda _, sent: sent, large),
+            "halves": lambda: (envs.step_async(ACTIONS[:2]), envs.step_wait()),
+        }[call]
+        expected, tracer = (envs.reset(seed=0), envs.step(ACTIONS[:2])), sys.gettrace()
         for line in itertools.count():
             try:
                 sys.settrace(interrupt_at(line))
-                getattr(envs, call)(*arguments)
+                work()
                 break
             except KeyboardInterrupt:
                 pass
             finally:
                 sys.settrace(tracer)
-            assert_same(envs.reset(seed=0), expected)
-    assert line > 50
+            assert_same((envs.reset(seed=0), envs.step(ACTIONS[:2])), expected)
+    assert line > 30
 
 
-@pytest.mark.parametrize("cut", ["send", "receive"])
-def test_envs_are_closed_after_ctrl_c_in_the_middle_of_a_message(cut, monkeypatch, tmp_path):
+def test_after_ctrl_c_a_plain_close_lets_a_recorder_finish(monkeypatch, tmp_path):
     def close_slowly():
-        time.sleep(0.2)
+        time.sleep(0.3)
         (tmp_path / "closed").touch()
 
-    env_fns = [partial(toy_with, 0), partial(toy_with, 1, on_close=close_slowly)]
-    with parallel(env_fns) as envs:
+    for module in workers, processes:
+        monkeypatch.setattr(module, "GRACE_SECONDS", 0.01)
+    with parallel([partial(toy_with, 0, on_close=close_slowly)]) as envs:
         envs.reset()
-        monkeypatch.setattr(Channel, cut, lambda *_: throw(KeyboardInterrupt))
+        envs.set_attr("on_step", partial(time.sleep, 0.2))
+        monkeypatch.setattr(channel.Channel, "sleep", lambda *_: throw(KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
-            envs.step(ACTIONS[:2])
+            envs.step(ACTIONS[:1])
     assert (tmp_path / "closed").exists()
-
-
-def test_an_interrupted_step_can_be_followed_by_a_reset():
-    with parallel(TOYS) as envs:
-        expected = envs.reset(seed=0)
-        envs.set_attr("on_step", [partial(throw, KeyboardInterrupt), *[None] * 5])
-        with pytest.raises(KeyboardInterrupt):
-            envs.step(ACTIONS)
-        assert_same(envs.reset(seed=0), expected)
 
 
 @pytest.mark.slow
 @every_start_method
-@pytest.mark.parametrize(("scenario", "closed"), [("steps", [1, 2]), ("stuck", [2])])
+@pytest.mark.parametrize(("scenario", "closed"), [("steps", [0, 1, 2]), ("stuck", [0, 2])])
 def test_a_killed_parent(start, context, scenario, closed):
     caller = start(scenario, context)
     caller.await_ready()
@@ -247,23 +255,22 @@ def test_a_killed_worker(context):
         for _ in range(2):
             with pytest.raises(RuntimeError, match=r"envs 2 to 3 .* exit code -9 \(SIGKILL\)"):
                 envs.step(ACTIONS)
-    assert not any(map(psutil.pid_exists, pids[2:]))
+    assert not any(map(psutil.pid_exists, pids))
 
 
-def test_a_worker_that_dies_while_another_is_stuck():
+def test_a_worker_that_dies_while_another_is_stuck(monkeypatch):
+    monkeypatch.setattr(workers, "CLOSING_SECONDS", 0.1)
     with parallel(TOYS, num_workers=3) as envs:
         envs.reset()
         envs.set_attr("on_step", [None, None, hang, None, None, partial(os._exit, 7)])
         with pytest.raises(RuntimeError, match=r"envs 4 to 5 .* exit code 7\."):
             envs.step(ACTIONS)
+        with pytest.warns(RuntimeWarning, match="killed before they had closed .*envs 2 to 3"):
+            envs.close()
 
 
 @posix_only
-@pytest.mark.parametrize("as_on_windows", [False, True])
-def test_a_dead_worker_whose_child_holds_its_pipe(monkeypatch, as_on_windows):
-    if as_on_windows:
-        monkeypatch.setattr(Connection, "poll", lambda _: throw(BrokenPipeError))
-
+def test_a_dead_worker_whose_child_holds_its_pipe():
     def start_child(env):
         if env.index == 5:
             for descriptor in range(3, 256):
@@ -292,6 +299,26 @@ def test_close_ends_a_stuck_worker(options, hook):
         envs.step_async(ACTIONS)
         envs.close(**options)
         assert not psutil.pid_exists(worker)
+
+
+def test_terminate_ends_all_stuck_workers_at_once(monkeypatch):
+    def kill(worker):
+        seen.append(clock[0])
+        kill_for_real(worker)
+
+    def wait_in_vain(_, seconds):
+        clock[0] += seconds
+        return False
+
+    clock, seen, kill_for_real = [0.0], [], processes.Worker.kill
+    with parallel([partial(toy_with, 0, on_close=hang)] * 6, num_workers=6) as envs:
+        pids = envs.call("pid")
+        monkeypatch.setattr(processes, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+        monkeypatch.setattr(processes.Worker, "has_left", wait_in_vain)
+        monkeypatch.setattr(processes.Worker, "kill", kill)
+        envs.close(terminate=True)
+    assert seen == pytest.approx([3] * len(seen))
+    assert not any(map(psutil.pid_exists, pids))
 
 
 def test_terminate_lets_idle_workers_close_their_envs(tmp_path):
@@ -345,45 +372,40 @@ def test_idle_workers_use_no_cpu():
 
 
 @linux_only
-@pytest.mark.parametrize("cause", ["small /dev/shm", "file size limit"])
-def test_too_little_shared_memory(start, cause):
-    prefix = ["sh", "-c", 'ulimit -f 1024 && exec "$@"', "sh"]
-    if cause == "small /dev/shm":
-        script = 'mount -t tmpfs -o size=1m tmpfs /dev/shm && exec "$@"'
-        prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
-        if subprocess.run([*prefix, "true"], capture_output=True).returncode:
-            pytest.skip("this system allows no private mounts")
-    caller = start("large", prefix=prefix)
-    error = caller.finish()[1].splitlines()[-1]
-    assert caller.process.returncode == 1
-    assert error.startswith("OSError")
-    assert "need 3.1 MiB of shared memory" in error
-    assert "--shm-size" in error
+@pytest.mark.parametrize("options", ["size=1m", "ro"])
+def test_a_small_or_read_only_dev_shm(start, options):
+    script = f'mount -t tmpfs -o {options} tmpfs /dev/shm && exec "$@"'
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("this system allows no private mounts")
+    assert start("large", prefix=prefix).finish() == ("(3, 1024, 1024)\n", "")
+
+
+def test_a_worker_stops_polling_for_a_while_after_a_long_yield(monkeypatch):
+    clock, polled = [0.0], []
+    mailboxes = SimpleNamespace(tag=lambda _: 1, watch=lambda *_: polled.append(clock[0]) or 0.004)
+    monkeypatch.setattr(channel, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    with closing(channel.Channel(1)) as made:
+        for _ in itertools.islice(made.far_end._rounds(mailboxes, 0), 5):
+            clock[0] += 0.125
+    assert polled == [0, 0.25, 0.5]
 
 
 @linux_only
-def test_without_shared_memory_nothing_lies_in_dev_shm():
-    before = shared_files(os.getpid())
-    with parallel(TOYS, shared_memory=False) as envs, parallel(TOYS, num_workers=1) as alone:
-        assert_same(envs.reset(seed=0), alone.reset(seed=0))
-        assert shared_files(os.getpid()) <= before
-
-
-@linux_only
-def test_too_few_file_descriptors_are_not_blamed_on_memory():
+def test_too_few_file_descriptors():
     import resource
 
     limits, outcomes = resource.getrlimit(resource.RLIMIT_NOFILE), set()
-    for spare in range(14):
+    for spare in range(0, 32, 2):
         # Counted each time, because `multiprocessing` leaks some when it fails.
         in_use = set(map(int, os.listdir("/dev/fd")))
-        limit = [number for number in range(len(in_use) + 14) if number not in in_use][spare]
+        limit = [number for number in range(len(in_use) + 32) if number not in in_use][spare]
         resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limits[1]))
         try:
             with parallel(TOYS):
                 outcomes.add("works")
         except OSError as error:
-            outcomes.add("blames memory" if "shm-size" in str(error) else error.errno)
+            outcomes.add(error.errno)
         finally:
             resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert outcomes == {errno.EMFILE, "works"}

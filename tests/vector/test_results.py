@@ -42,6 +42,13 @@ SPACES = {
 INFOS = {
     "none": lambda env: {},
     "numbers": lambda env: {"i": env.steps, "f": 0.5, "b": env.index > 1, "n": np.float32(0.1)},
+    "padded": lambda env: {
+        "b": True,
+        "h": np.float16(env.index),
+        "u": np.uint64(2**63),
+        "c": False,
+    },
+    "runs differ": lambda env: {"x": [np.int8(1), np.int8(2), 3.5, 4.5, "5"][env.index]},
     "numpy bool": lambda env: {"b": np.bool_(env.index % 2)},
     "types differ": lambda env: {"x": [1, 2.5, True, np.int8(3), 0.25][env.index]},
     "orders differ": lambda env: {"a": 1, "b": 2} if env.index % 2 else {"b": 3, "a": 4},
@@ -184,7 +191,8 @@ def test_an_env_that_reuses_its_objects(num_workers):
         envs.reset()
         first = envs.step(np.array([[3], [4]]))[4]
         observations, *_, last = envs.step(np.array([[5], [6]]))
-    assert np.array(list(first["actions"])).tolist() == [[[3]], [[4]]]
+    if num_workers > 1:  # Without any, it is the env's own list, as in `SyncVectorEnv`.
+        assert np.array(list(first["actions"])).tolist() == [[[3]], [[4]]]
     assert np.array(list(last["final_info"]["actions"])).tolist() == [[[3], [5]], [[4], [6]]]
     assert last["final_info"]["age"].tolist() == [2, 2]
     assert np.stack(last["final_obs"]).tolist() == [[2], [2]]

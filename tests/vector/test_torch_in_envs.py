@@ -1,5 +1,7 @@
 """Envs that use PyTorch, in workers forked after the caller has used it."""
 
+import threading
+
 import pytest
 import torch
 
@@ -25,9 +27,25 @@ def test_workers_draw_apart_repeatably_and_leave_the_callers_generator():
     def draws():
         torch.manual_seed(7)
         with parallel([Toy] * 3, num_workers=3, context="fork") as envs:
-            return envs.call("run", lambda _: torch.rand(1).item())
+            return torch.rand(1).item(), *envs.call("run", lambda _: torch.rand(1).item())
 
     first = draws()
-    assert len(set(first)) == 3
+    assert len(set(first)) == 4
     assert first[0] == torch.rand(1, generator=torch.Generator().manual_seed(7)).item()
     assert draws() == first
+
+
+def test_workers_start_while_another_thread_draws():
+    def draw():
+        while not done.is_set():
+            torch.randn(10**6)
+
+    done = threading.Event()
+    drawing = threading.Thread(target=draw)
+    drawing.start()
+    try:
+        with parallel([Toy] * 2, context="fork") as envs:
+            assert envs.get_attr("index") == (0, 0)
+    finally:
+        done.set()
+        drawing.join()

@@ -2,11 +2,13 @@
 
 import multiprocessing
 from collections.abc import Iterable
+from itertools import pairwise
+from multiprocessing.context import BaseContext
 from typing import Any
 
 from framewarp._checks import whole_number
-from framewarp._pool.block import EnvFn
-from framewarp._pool.cores import share_out, usable_cores
+from framewarp._native import usable_cores
+from framewarp._pool.runner import EnvFn
 
 _DAEMONIC = "a daemonic process, such as one of a multiprocessing.Pool, which may start no others"
 
@@ -25,24 +27,33 @@ def factories(env_fns: Iterable[EnvFn]) -> list[EnvFn]:
     return listed
 
 
-def shares(num_envs: int, num_workers: Any, *, isolate: bool) -> list[range]:
-    """The envs of each process. The first is the caller."""
+def share_out(num_envs: int, num_workers: Any, *, isolate: bool = False) -> list[range]:
+    """The envs of each worker, in runs of nearly equal length. Empty if they stay in the caller."""
     is_daemon = multiprocessing.current_process().daemon
     if num_workers is None:
         num_workers = num_envs if isolate else 1 if is_daemon else usable_cores()
-    count = min(whole_number("num_workers", num_workers, least=1), num_envs)
-    if isolate:
-        if count < num_envs:
-            raise ValueError(
-                f"isolate=True gives each of the {num_envs} envs a process, so leave out "
-                f"num_workers; got {num_workers}"
-            )
-        if is_daemon:
-            raise ValueError(f"Envs cannot have processes of their own in {_DAEMONIC}")
-        return [range(0), *share_out(num_envs, count)]
-    if is_daemon and count > 1:
+    wanted = whole_number("num_workers", num_workers, least=1)
+    if isolate and wanted < num_envs:
+        raise ValueError(
+            f"isolate=True gives each of the {num_envs} envs a process, so leave out "
+            f"num_workers; got {num_workers}"
+        )
+    if wanted == 1 and not isolate:
+        return []
+    if is_daemon and isolate:
+        raise ValueError(f"Envs cannot have processes of their own in {_DAEMONIC}")
+    if is_daemon:
         raise ValueError(f"num_workers must be 1 in {_DAEMONIC}; got {num_workers}")
-    return share_out(num_envs, count)
+    count = min(wanted, num_envs)
+    edges = (worker * num_envs // count for worker in range(count + 1))
+    return [range(start, stop) for start, stop in pairwise(edges)]
+
+
+def check_context(context: Any) -> None:
+    if isinstance(context, str):
+        multiprocessing.get_context(context)
+    elif not isinstance(context, BaseContext | None):
+        raise ValueError(f"context must be a start method or a context, got {context!r}")
 
 
 def one_per_env(name: str, values: Iterable[Any], num_envs: int) -> list[Any]:

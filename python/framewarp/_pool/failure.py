@@ -1,11 +1,11 @@
-"""An env's exception on its way to the caller."""
+"""An env's exception on its way to the caller. Any method of that exception may itself raise."""
 
+import pickle
 import traceback
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import NamedTuple, NoReturn
 
-from framewarp._pool.copying import dumps, loads
+from framewarp._pool.pickling import Inherited, ToCaller
 
 
 class EnvTraceback(Exception):
@@ -13,16 +13,12 @@ class EnvTraceback(Exception):
 
 
 class Failure(Exception):
-    """Carries `error` out of the env or envs called `origin`, through a pipe if need be."""
+    """Carries `error` out of the env or envs called `origin`."""
 
     def __init__(self, origin: str, error: BaseException, trace: str | None = None) -> None:
         self.origin = origin
         self.error = error
-        self.trace = trace or "".join(traceback.format_exception(error))
-
-    def __reduce__(self) -> tuple[Callable[..., "Failure"], tuple[Any, ...]]:
-        summary = traceback.format_exception_only(self.error)[0].strip()
-        return _arrive, (self.origin, _pickled(self.error), summary, self.trace)
+        self.trace = trace or _trace(error)
 
     def reraise(self) -> NoReturn:
         """Raise the env's own exception, so that the caller's `except` clauses go on working."""
@@ -36,20 +32,54 @@ class Failure(Exception):
                     error.args = (f"{message} (in {self.origin})",)
         raise error from EnvTraceback(f"in {self.origin}\n{self.trace.rstrip()}")
 
+    def packed(self, inherited: Inherited) -> "PackedFailure":
+        error, text = self.error, _text(self.error)
+        kind, forms = type(error), []
+        # Whole; in parts, for one with its own `__init__`; or as its text alone.
+        for form in error, (kind, error.args, vars(error)), (kind, (text,), {}):
+            with suppress(Exception):
+                forms.append(ToCaller.dumps(form, inherited))
+        return PackedFailure(self.origin, self.trace, kind.__name__, text, forms)
 
-def _pickled(error: BaseException) -> bytes:
-    """The exception whole if it survives that; else in parts, for one with its own `__init__`."""
-    kind = type(error)
-    for form in error, (kind, error.args, vars(error)), (kind, (str(error),), {}):
-        with suppress(Exception):
-            data = dumps(form)
-            if str(_unpickled(data)) == str(error):
-                return data
-    return b""
+
+class PackedFailure(NamedTuple):
+    """A `Failure` as plain data, which can always be sent."""
+
+    origin: str
+    trace: str
+    kind: str
+    text: str
+    forms: list[bytes]
+
+    def reraise(self) -> NoReturn:
+        Failure(self.origin, self._error(), self.trace).reraise()
+
+    def _error(self) -> BaseException:
+        for form in self.forms:
+            with suppress(Exception):
+                if _text(error := _unpickled(form)) == self.text:
+                    return error
+        return RuntimeError(f"{self.kind}: {self.text}")
+
+
+def name_envs(indices: range) -> str:
+    return f"env {indices[0]}" if len(indices) == 1 else f"envs {indices[0]} to {indices[-1]}"
+
+
+def _text(error: BaseException) -> str:
+    with suppress(Exception):
+        return str(error)
+    return "<its message cannot be printed>"
+
+
+def _trace(error: BaseException) -> str:
+    with suppress(Exception):
+        return "".join(traceback.format_exception(error))
+    return "".join([*traceback.format_tb(error.__traceback__), type(error).__name__])
 
 
 def _unpickled(data: bytes) -> BaseException:
-    form = loads(data)
+    form = pickle.loads(data)
     if isinstance(form, BaseException):
         return form
     kind, args, attributes = form
@@ -57,11 +87,3 @@ def _unpickled(data: bytes) -> BaseException:
     error.args = args
     vars(error).update(attributes)
     return error
-
-
-def _arrive(origin: str, data: bytes, summary: str, trace: str) -> Failure:
-    try:
-        error = _unpickled(data)
-    except Exception:  # It could not be pickled, or its class is unknown here.
-        error = RuntimeError(summary)
-    return Failure(origin, error, trace)

@@ -9,8 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 _OMP_PAUSE_SOFT = 1
 
 _private_ends: "weakref.WeakSet[Any]" = weakref.WeakSet()
@@ -41,11 +39,10 @@ def before_forks() -> None:
             runtime.omp_pause_resource_all(_OMP_PAUSE_SOFT)
 
 
-def after_fork(first_env: int) -> None:
+def after_fork() -> None:
     for runtime in _gnu_openmp_runtimes():
         if not hasattr(runtime, "omp_pause_resource_all"):
             runtime.omp_set_num_threads(1)  # Too old to end its threads, so it must do without.
-    _part_global_generators(first_env)
 
 
 def _gnu_openmp_runtimes() -> Iterator[ctypes.CDLL]:
@@ -55,18 +52,3 @@ def _gnu_openmp_runtimes() -> Iterator[ctypes.CDLL]:
         for path in {line.split(maxsplit=5)[-1] for line in mappings if b"/libgomp" in line}:
             with suppress(OSError):  # The file has been deleted.
                 yield ctypes.CDLL(os.fsdecode(path), os.RTLD_NOLOAD)
-
-
-def _part_global_generators(first_env: int) -> None:
-    """Give this worker streams of its own, which still follow from the caller's seeds.
-
-    Python does as much for `random`.
-    """
-
-    def seed_from(drawn: Any) -> Any:
-        return np.random.SeedSequence([*drawn.tolist(), first_env]).generate_state(1, np.uint64)
-
-    np.random.seed(seed_from(np.random.randint(2**31, size=4)).view(np.uint32))  # noqa: NPY002
-    if torch := sys.modules.get("torch"):
-        drawn = torch.randint(2**31, [4], device="cpu")
-        torch.default_generator.manual_seed(seed_from(drawn).item())

@@ -1,109 +1,123 @@
 """The life of a worker process."""
 
 import os
-import signal
-import sys
+import pickle
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
 from typing import Any, NamedTuple
 
-from framewarp._pool import forking, shared_memory
-from framewarp._pool.block import Block, EnvFn
-from framewarp._pool.buffers import Buffers, Layout
-from framewarp._pool.channel import Channel
-from framewarp._pool.copying import dumps, loads
-from framewarp._pool.cores import name_envs
-from framewarp._pool.failure import Failure
+from framewarp._pool import forking, signals
+from framewarp._pool.batch import Layout
+from framewarp._pool.channel import WorkersEnd
+from framewarp._pool.failure import Failure, name_envs
+from framewarp._pool.generators import Seeds, seed_worker
+from framewarp._pool.pickling import Inherited, ToCaller
+from framewarp._pool.runner import EnvFn, EnvRunner
+from framewarp._pool.shared_memory import SharedMemory
 
-#: How long envs get to close when nobody is waiting for them any more.
+#: How long a worker gets to come out of its envs when nobody waits for the results any more.
 GRACE_SECONDS = 3.0
+#: How long envs get to close when the caller has set no limit and cannot be asked.
+CLOSING_SECONDS = 30.0
 
 
-class Orders(NamedTuple):
+class Setup(NamedTuple):
     """What all the workers of a vector env are told at their start."""
 
-    make_block: Callable[[range], Block]
+    runner_type: type[EnvRunner]
+    channel: WorkersEnd
+    batch_memory: SharedMemory
     #: A pipe on which nothing is sent, and which ends when the caller does.
     lifeline: Any
-    spin_microseconds: int
-    is_forked: bool
-    caller_survives_sigterm: bool
+    seeds: Seeds
+    inherited: Inherited
 
 
 def serve(
-    connection: Any, env_fns: Sequence[EnvFn] | bytes, indices: range, orders: Orders
+    setup: Setup, number: int, env_fns: Sequence[EnvFn] | bytes, indices: range, farewell: Any
 ) -> None:
-    """Answer each request with one reply, until told to close or the caller is gone."""
-    _leave_signals_to_caller(orders.caller_survives_sigterm)
-    forking.keep_from_forks(connection, orders.lifeline)
-    threading.Thread(target=_exit_after_caller, args=(orders.lifeline,), daemon=True).start()
-
-    block = orders.make_block(indices)
-    channel = Channel(connection)
-
-    def build() -> list[Any]:
-        if orders.is_forked:
-            forking.after_fork(indices.start)
-        return block.build(loads(env_fns) if isinstance(env_fns, bytes) else env_fns)
-
-    def attach(layout: Layout, number: int) -> list[Any]:
-        buffers = Buffers(layout, shared_memory.receive(connection, layout.size))
-        channel.use_mailboxes(*buffers.mailboxes[number])
-        return block.attach(buffers)
-
-    commands: dict[str, Callable[..., Any]] = {"build": build, "attach": attach}
-    name = None
+    """`env_fns` come pickled unless this is a fork. How closing went is sent on `farewell`."""
+    signals.leave_to_caller()
+    forking.keep_from_forks(farewell)
+    closing = threading.Event()
+    threading.Thread(target=_exit_after, args=(setup.lifeline, closing), daemon=True).start()
+    server = _Server(setup, env_fns, indices)
     try:
-        while name != "close":
-            channel.ready_within(orders.spin_microseconds)
-            try:
-                request = channel.receive()
-            except InterruptedError:  # On Windows, Ctrl-C ends the wait if any handler is set.
-                continue
-            try:
-                name, args = loads(request)
-                reply = _dumps_reply((commands.get(name) or getattr(block, name))(*args), indices)
-            except Failure as failure:
-                reply = dumps(failure)
-            except Exception as error:
-                reply = dumps(Failure(name_envs(indices), error))
-            channel.send(reply)
-            if name == "attach" and not hasattr(block, "buffers"):
-                break  # The pipe may still hold the memory's handle, which is no message.
-    except (EOFError, OSError):
-        pass  # The caller is gone.
+        setup.channel.serve(number, server.answer)
     finally:
-        with suppress(Failure):
-            block.close()
+        closing.set()
+        failure = server.runner.close_envs()
+        with suppress(OSError):  # The caller is gone.
+            farewell.send(failure and failure.packed(setup.inherited))
 
 
-def _leave_signals_to_caller(caller_survives_sigterm: bool) -> None:
-    """A terminal's Ctrl-C and a scheduler's SIGTERM reach every process of the job."""
-    # Unlike SIG_IGN, a handler is not passed on to the programs that envs start. But on Windows
-    # it would break off a write to the pipe.
-    ignore = signal.SIG_IGN if sys.platform == "win32" else lambda *_: None
-    signal.signal(signal.SIGINT, ignore)
-    signal.signal(signal.SIGTERM, ignore if caller_survives_sigterm else signal.SIG_DFL)
-    signal.set_wakeup_fd(-1)
+class _Server:
+    """A request names one of its methods, and the reply is that method's list or a failure."""
+
+    def __init__(self, setup: Setup, env_fns: Sequence[EnvFn] | bytes, indices: range) -> None:
+        self._setup, self._env_fns, self._indices = setup, env_fns, indices
+        self.runner = setup.runner_type([], indices)
+
+    def answer(self, request: bytes) -> bytes:
+        inherited = self._setup.inherited
+        try:
+            name, args = pickle.loads(request)
+            results = getattr(self, name)(*args)
+            try:  # The quick way, which does for nearly every step.
+                return pickle.dumps(results, pickle.HIGHEST_PROTOCOL)
+            except Exception:
+                return self._dumps(results)
+        except Failure as failure:
+            return pickle.dumps(failure.packed(inherited))
+        except BaseException as error:  # Such as an env's `sys.exit`, which is the caller's to do.
+            return pickle.dumps(Failure(name_envs(self._indices), error).packed(inherited))
+
+    def build_first(self) -> list[Any]:
+        env_fns = self._env_fns
+        if isinstance(env_fns, bytes):
+            env_fns = pickle.loads(env_fns)
+        else:
+            forking.after_fork()
+        seed_worker(self._setup.seeds, self._indices.start)
+        self.runner = self._setup.runner_type(env_fns, self._indices)
+        return self.runner.build_envs(1)
+
+    def build_others(self) -> list[Any]:
+        return self.runner.build_envs()
+
+    def attach(self, layout: Layout) -> list[Any]:
+        self.runner.attach(layout, self._setup.batch_memory)
+        return []
+
+    def step(self, actions: Any, *args: Any) -> list[Any]:
+        return self.runner.step(actions, *args)
+
+    def step_shared(self, dtype: str, *args: Any) -> list[Any]:
+        own = self.runner.batch.actions[dtype][self._indices.start : self._indices.stop]
+        return self.runner.step(own.copy(), *args)  # An env may keep its action.
+
+    def each(self, method: str, jobs: list[tuple[int, bytes]]) -> list[Any]:
+        # Each env gets a copy of its own, whichever envs share its process.
+        results = self.runner.each(method, [(index, pickle.loads(data)) for index, data in jobs])
+        return [
+            self._dumps(result, f"env {index}")
+            for (index, _), result in zip(jobs, results, strict=True)
+        ]
+
+    def _dumps(self, result: Any, origin: str | None = None) -> bytes:
+        try:
+            return ToCaller.dumps(result, self._setup.inherited)
+        except Exception as error:
+            origin = origin or name_envs(self._indices)
+            raise Failure(f"a result of {origin}, which must be pickled", error) from None
 
 
-def _dumps_reply(results: list[Any], indices: range) -> bytes:
-    try:
-        return dumps(results)
-    except Exception:
-        for index, result in zip(indices, results, strict=True):
-            try:
-                dumps(result)
-            except Exception as error:
-                raise Failure(f"a result of env {index}, which must be pickled", error) from None
-        raise
-
-
-def _exit_after_caller(lifeline: Any) -> None:
+def _exit_after(lifeline: Any, closing: threading.Event) -> None:
     """End this process even if an env is stuck."""
     wait([lifeline])
-    time.sleep(GRACE_SECONDS)
+    if closing.wait(GRACE_SECONDS):
+        time.sleep(CLOSING_SECONDS)
     os._exit(1)

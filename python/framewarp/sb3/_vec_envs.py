@@ -1,35 +1,46 @@
-"""Stable-Baselines3's vector envs, on the pool of `ParallelVectorEnv`."""
+"""Stable-Baselines3's interface over an `EnvRunner` or a `WorkerPool`."""
 
 import multiprocessing
 import warnings
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Iterable, Sequence
-from functools import partial
 from multiprocessing.context import BaseContext
-from typing import Any, NoReturn
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium import spaces
+from gymnasium.error import AlreadyPendingCallError, NoAsyncCallError
 from numpy.typing import NDArray
 from stable_baselines3.common import vec_env as upstream
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
-from stable_baselines3.common.vec_env.util import obs_space_info
+from stable_baselines3.common.vec_env.util import dict_to_obs, obs_space_info
 
-from framewarp._pool.arguments import factories, one_per_env, shares
-from framewarp._pool.block import Description, EnvFn
-from framewarp._pool.copying import detached
-from framewarp._pool.pool import Pool
-from framewarp._pool.spaces import Path, is_array
-from framewarp.sb3._blocks import CastingBlock, VerbatimBlock
+from framewarp._pool import Pool, held_here, opening, stored
+from framewarp._pool.arguments import factories, one_per_env, share_out
+from framewarp._pool.batch import Layout, lay_out
+from framewarp._pool.pickling import detached
+from framewarp._pool.runner import EnvFn
+from framewarp._pool.workers import WorkerPool
+from framewarp._spaces import Path, leaves, nest, pick
+from framewarp.sb3._runners import CastingRunner, VerbatimRunner
 
 
 class _PooledVecEnv(upstream.VecEnv):
     """What the two have in common. It comes before upstream's class, and replaces its methods."""
 
     _pool: Pool
-    #: Whether values are copied on their way to and from the envs.
-    _copies: bool
+    #: Whether a step was started in the workers and its results have not been returned.
+    waiting = False
+    #: Those results, if another call had to fetch them first.
+    _fetched: list[Any] | None = None
+
+    def step(self, actions: np.ndarray[Any, Any]) -> VecEnvStepReturn:
+        """Step every env, and reset those that are done."""
+        self._check_free()
+        try:
+            return super().step(actions)
+        finally:
+            self.waiting = False  # Wherever Ctrl-C came.
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         """An attribute of each chosen env, or of one of its wrappers."""
@@ -70,44 +81,49 @@ class _PooledVecEnv(upstream.VecEnv):
 
     def close(self) -> None:
         """Close the envs and end the workers. It may be repeated."""
-        if not self._pool.closed:
-            self._pool.close()
+        self.waiting = False
+        self._pool.close()
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError(
-            f"A {type(self).__name__} cannot be copied or pickled, because its envs may live in "
-            "other processes"
-        )
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_pool": stored(self._pool, self)}
 
-    def _describe(self, envs: list[Description]) -> None:
-        upstream.VecEnv.__init__(self, len(envs), envs[0].observation_space, envs[0].action_space)
-
-    def _reset_envs(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    def _reset_envs(self) -> list[Any]:
         """Each env's info and remainder."""
-        results = self._pool.run("reset", lambda own: (self._seeds[own], self._options[own]))
+        self.waiting = False  # Ctrl-C may have come between the halves of a step.
+        self._pool.start_each("reset", [*enumerate(zip(self._seeds, self._options, strict=True))])
+        results = self._pool.wait()
         self._reset_seeds()
         self._reset_options()
-        infos, remainders = zip(*results, strict=True)
-        return infos, remainders
+        return results
+
+    def _check_free(self) -> None:
+        if self.waiting:
+            raise AlreadyPendingCallError("Call step_wait() or reset() before another step", "step")
+
+    def _start_step(self, actions: Any) -> None:
+        self._check_free()
+        self._pool.start_step(actions if self._pool.batch.holds(actions) else self._split(actions))
+        self._fetched, self.waiting = None, True
+
+    def _split(self, actions: Any) -> list[Any]:
+        return one_per_env("actions", actions, self.num_envs)
+
+    def _finish_step(self) -> list[Any]:
+        if not self.waiting:
+            raise NoAsyncCallError("step_wait() needs a call to step_async() first", "step")
+        self.waiting = False
+        return self._fetched or self._pool.wait()
 
     def _visit(self, method: str, indices: VecEnvIndices, *args: Any) -> list[Any]:
         everyone = range(self.num_envs)
         try:
-            chosen = [everyone[index] for index in self._get_indices(indices)]
+            jobs = [(everyone[index], args) for index in self._get_indices(indices)]
         except IndexError:
             raise IndexError(f"indices must be below {self.num_envs}, got {indices}") from None
-        counts = Counter(chosen)
-        times = [counts[index] for index in everyone]
-        # A worker with no chosen env is spared the arguments, which may be large or unpicklable.
-        results = self._pool.run(
-            "visit", lambda own: (method, times[own], args if any(times[own]) else ())
-        )
-        copied = self._pool.num_local if self._copies else 0
-        values = (results[index].pop(0) for index in chosen)
-        return [
-            detached(value) if index < copied else value
-            for index, value in zip(chosen, values, strict=True)
-        ]
+        if self.waiting:
+            self._fetched, self.waiting = self._finish_step(), True
+        self._pool.start_each(method, jobs)
+        return self._pool.wait()
 
 
 class ParallelVecEnv(_PooledVecEnv, upstream.DummyVecEnv):
@@ -115,8 +131,8 @@ class ParallelVecEnv(_PooledVecEnv, upstream.DummyVecEnv):
 
     Args:
         env_fns: Functions that each make an env.
-        num_workers: How many cores step envs, the caller's included, so 1 starts no process.
-            By default all that this process may use; never more than there are envs.
+        num_workers: How many worker processes share the envs, at most one for each. With 1 there
+            is none, and the envs live in the caller. By default, the cores that it may use.
         context: A `multiprocessing` start method or context; by default the platform's.
 
     Example:
@@ -134,16 +150,24 @@ class ParallelVecEnv(_PooledVecEnv, upstream.DummyVecEnv):
         context: str | BaseContext | None = None,
     ) -> None:
         listed = factories(env_fns)
-        runs = shares(len(listed), num_workers, isolate=False)
-        self._copies = len(runs) > 1
-        self._pool = Pool(type(self).__name__, partial(CastingBlock, copies=self._copies), runs)
-        with self._pool.building(listed, context, daemon=False) as descriptions:
-            first = descriptions[0]
+        count = len(listed)
+        with opening(CastingRunner, listed, share_out(count, num_workers), context) as self._pool:
+            first = self._pool.build()[0]
             self.keys = obs_space_info(first.observation_space)[0]  # It refuses nested spaces.
-            self._pool.attach(_parts(first.observation_space), first.action_space)
-            self._describe(descriptions)
+            upstream.VecEnv.__init__(self, count, first.observation_space, first.action_space)
+            self._pool.attach(self._layout())
         self.metadata = first.metadata
-        self._local_envs = self._pool.crew.local.envs
+        self.buf_rews, self.buf_dones = np.zeros(count, np.float32), np.zeros(count, np.bool_)
+        self.buf_infos = [{} for _ in listed]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "buf_obs": self.buf_obs}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._pool = CastingRunner.restored(state["_pool"], self._layout())
+        for key, rows in vars(self).pop("buf_obs").items():
+            self.buf_obs[key][...] = rows
 
     @property
     def num_workers(self) -> int:
@@ -151,46 +175,48 @@ class ParallelVecEnv(_PooledVecEnv, upstream.DummyVecEnv):
         return self._pool.num_workers
 
     @property
-    def envs(self) -> Any:
-        """The envs. Those in worker processes cannot be had."""
-        local = self._local_envs
-        return local if self.num_workers == 1 else _SomeEnvs(local, self.num_envs)
+    def envs(self) -> list[gym.Env[Any, Any]]:
+        """The envs themselves, unless they live in workers."""
+        return held_here(self._pool).envs
 
     @envs.setter
     def envs(self, envs: Iterable[gym.Env[Any, Any]]) -> None:
-        if self.num_workers > 1:
-            raise AttributeError("envs cannot be replaced in worker processes; pass num_workers=1")
-        self._local_envs[:] = one_per_env("envs", envs, self.num_envs)
+        runner = held_here(self._pool)
+        runner.envs = one_per_env("envs", envs, self.num_envs)
 
-    def close(self) -> None:
-        """Close the envs and end the workers. It may be repeated."""
-        if self.num_workers > 1:
-            super().close()
-        else:  # Scripts use a closed `DummyVecEnv` again, such as the one they evaluate on.
-            self._pool.close_envs_only()
+    @property
+    def buf_obs(self) -> OrderedDict[Any, NDArray[Any]]:  # type: ignore[override]
+        """The latest observations by key, in arrays that the next step overwrites."""
+        return OrderedDict(zip(self.keys, self._pool.batch.observations.values(), strict=True))
 
     def reset(self) -> VecEnvObs:
         """Reset every env, with the seeds and options that were set since the last reset."""
-        self.reset_infos[:] = self._reset_envs()[0]
+        self.reset_infos[:] = [info for info, _ in self._reset_envs()]
         return self._observations()
 
     def step_async(self, actions: np.ndarray[Any, Any]) -> None:
-        """Keep the actions for `step_wait`."""
+        """Start `step` in the workers. Without any, keep the actions for `step_wait`."""
         self.actions = actions
+        if isinstance(self._pool, WorkerPool):
+            self._start_step(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
-        """Step every env, and reset those that are done."""
-        pool = self._pool
-        pool.prepare("step")
-        results = pool.both_halves(
-            partial(pool.start_step, self.actions, self._split), partial(pool.wait, "step")
-        )
-        infos = [result[0] for result in results]
-        infos[: pool.num_local] = map(detached, infos[: pool.num_local])
-        dones = pool.buffers.terminations.copy()
-        for index in dones.nonzero()[0]:
+        """The results of `step_async`."""
+        in_workers = isinstance(self._pool, WorkerPool)
+        if not in_workers:
+            self._start_step(self.actions)
+        results, batch = self._finish_step(), self._pool.batch
+        self.buf_rews[:], self.buf_dones[:] = batch.rewards, batch.terminations
+        self.buf_infos[:] = infos = [result[0] for result in results]
+        for index in self.buf_dones.nonzero()[0]:
             self.reset_infos[index] = results[index][1]
-        return self._observations(), pool.buffers.rewards.astype(np.float32), dones, infos
+        if not in_workers:
+            infos = [*map(detached, infos)]
+        return self._observations(), self.buf_rews.copy(), self.buf_dones.copy(), infos
+
+    def _layout(self) -> Layout:
+        parts = _parts(self.observation_space)
+        return lay_out(self.num_envs, parts, self.action_space, lambda _: True)
 
     def _split(self, actions: Any) -> list[Any]:
         if len(actions) < self.num_envs:  # `DummyVecEnv` ignores those that are left over.
@@ -200,7 +226,8 @@ class ParallelVecEnv(_PooledVecEnv, upstream.DummyVecEnv):
         return [actions[index] for index in range(self.num_envs)]
 
     def _observations(self) -> VecEnvObs:
-        return _join(self.observation_space, self._pool.observations(), OrderedDict)
+        copies = OrderedDict((key, rows.copy()) for key, rows in self.buf_obs.items())
+        return dict_to_obs(self.observation_space, copies)
 
 
 class SubprocVecEnv(_PooledVecEnv, upstream.SubprocVecEnv):
@@ -211,106 +238,54 @@ class SubprocVecEnv(_PooledVecEnv, upstream.SubprocVecEnv):
         start_method: That of `multiprocessing`; by default "forkserver", or else "spawn".
     """
 
-    _copies = False  # The pipes see to it.
-
     def __init__(self, env_fns: Iterable[EnvFn], start_method: str | None = None) -> None:
         if start_method is None:
             has_server = "forkserver" in multiprocessing.get_all_start_methods()
             start_method = "forkserver" if has_server else "spawn"
         listed = factories(env_fns)
-        runs = shares(len(listed), None, isolate=True)
-        self.waiting = self.closed = False
-        self._pool = Pool(type(self).__name__, partial(VerbatimBlock, copies=False), runs)
-        with self._pool.building(listed, start_method, daemon=True) as descriptions:
-            self._parts = parts = _parts(descriptions[0].observation_space)
-            self._pool.attach(
-                {path: part for path, part in parts.items() if is_array(part)},
-                descriptions[0].action_space,
-                irregular=[path for path, part in parts.items() if not is_array(part)],
-            )
-            self._describe(descriptions)
-        self.processes = [worker.process for worker in self._pool.crew.workers]
+        count = len(listed)
+        shares = share_out(count, None, isolate=True)
+        self.closed = False
+        with opening(VerbatimRunner, listed, shares, start_method, daemon=True) as self._pool:
+            first = self._pool.build()[0]
+            upstream.VecEnv.__init__(self, count, first.observation_space, first.action_space)
+            self._pool.attach(lay_out(count, _parts(self.observation_space), self.action_space))
+        assert isinstance(self._pool, WorkerPool)
+        self.processes = self._pool.processes
 
     def reset(self) -> VecEnvObs:
         """Reset every env, with the seeds and options that were set since the last reset."""
-        self.waiting = False
-        self._pool.give_up()  # A wrapper's `step` may have been interrupted between its halves.
-        self.reset_infos, remainders = self._reset_envs()  # type: ignore[assignment]
-        return self._observations([misfits for _, _, misfits in remainders])
-
-    def step(self, actions: np.ndarray[Any, Any]) -> VecEnvStepReturn:
-        """Step every env, and reset those that are done."""
-        return self._pool.both_halves(partial(self.step_async, actions), self.step_wait)
+        self.reset_infos, remainders = zip(*self._reset_envs(), strict=True)  # type: ignore[assignment]
+        return self._observations([others for _, _, others in remainders])
 
     def step_async(self, actions: np.ndarray[Any, Any]) -> None:
         """Start `step` in the workers."""
-        self._pool.prepare("step")
-        self._pool.start_step(actions, partial(one_per_env, "actions", num_envs=self.num_envs))
-        self.waiting = True
+        self._start_step(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
         """The results of `step_async`."""
-        self.waiting = False
-        infos, new_infos, remainders = zip(*self._pool.wait("step"), strict=True)
-        rewards, dones, misfits = zip(*remainders, strict=True)
+        infos, new_infos, remainders = zip(*self._finish_step(), strict=True)
+        rewards, dones, others = zip(*remainders, strict=True)
         self.reset_infos = tuple(  # type: ignore[assignment]
             new if done else old
             for new, old, done in zip(new_infos, self.reset_infos, dones, strict=True)
         )
-        return self._observations(misfits), np.stack(rewards), np.stack(dones), infos  # type: ignore[return-value]
+        return self._observations(others), np.stack(rewards), np.stack(dones), infos  # type: ignore[return-value]
 
     def close(self) -> None:
         """Close the envs and end the workers. It may be repeated."""
-        self.waiting, self.closed = False, True
+        self.closed = True
         super().close()
 
-    def _observations(self, misfits: Sequence[dict[Path, Any]]) -> VecEnvObs:
-        batches = self._pool.observations()
-        for path in set().union(*misfits):
-            rows = [
-                own[path] if path in own else batches[path][at] for at, own in enumerate(misfits)
-            ]
-            batches[path] = np.stack(rows)
-        return _join(self.observation_space, {path: batches[path] for path in self._parts}, dict)
+    def _observations(self, others: Sequence[dict[Path, Any]]) -> VecEnvObs:
+        """`others` has each env's leaves that are not in the batch."""
+        parts = self._pool.batch.take_observations()
+        for path in set().union(*others):
+            rows = [own[path] if path in own else parts[path][at] for at, own in enumerate(others)]
+            parts[path] = np.stack(rows)
+        return nest(self.observation_space, parts)  # type: ignore[no-any-return]
 
 
-class _SomeEnvs(Sequence[gym.Env[Any, Any]]):
-    """`envs`, of which only the caller's can be had."""
-
-    def __init__(self, local: list[gym.Env[Any, Any]], count: int) -> None:
-        self._local, self._indices = local, range(count)
-
-    def __len__(self) -> int:
-        return len(self._indices)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return [self[one] for one in self._indices[index]]
-        return self._local[self._local_index(index)]
-
-    def __setitem__(self, index: int, env: gym.Env[Any, Any]) -> None:
-        self._local[self._local_index(index)] = env
-
-    def _local_index(self, index: int) -> int:
-        if self._indices[index] >= len(self._local):
-            raise RuntimeError(
-                f"envs[{index}] lives in a worker process. Reach it with get_attr, set_attr or "
-                "env_method, or pass num_workers=1"
-            )
-        return self._indices[index]
-
-
-def _parts(space: spaces.Space[Any]) -> dict[Path, spaces.Space[Any]]:
+def _parts(space: gym.Space[Any]) -> dict[Path, gym.Space[Any]]:
     """Stable-Baselines3 looks only one level into a space."""
-    if isinstance(space, spaces.Dict):
-        return {(key,): part for key, part in space.spaces.items()}
-    if isinstance(space, spaces.Tuple):
-        return {(position,): part for position, part in enumerate(space.spaces)}
-    return {(): space}
-
-
-def _join(space: spaces.Space[Any], batches: dict[Path, NDArray[Any]], mapping: type) -> VecEnvObs:
-    if isinstance(space, spaces.Dict):
-        by_key: VecEnvObs = mapping((key, batch) for (key,), batch in batches.items())
-        return by_key
-    return tuple(batches.values()) if isinstance(space, spaces.Tuple) else batches[()]
+    return {path[:1]: pick(space, path[:1]) for path, _ in leaves(space)}

@@ -1,6 +1,5 @@
 """Stable-Baselines3's `make_atari_env`, with the same arguments and results."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -17,9 +16,6 @@ from stable_baselines3.common.vec_env import VecEnv  # noqa: E402
 from framewarp.sb3.vec_env import ParallelVecEnv  # noqa: E402
 
 __all__ = ["make_atari_env"]
-
-# Scripts written for `DummyVecEnv` need no `__main__` guard, and only a fork can do without one.
-_WITHOUT_GUARD = {"context": "fork"} if sys.platform == "linux" else {"num_workers": 1}
 
 
 def make_atari_env(
@@ -45,8 +41,8 @@ def make_atari_env(
         wrapper_kwargs: Arguments for `AtariWrapper`.
         env_kwargs: Arguments for the game.
         vec_env_cls: By default `ParallelVecEnv`.
-        vec_env_kwargs: Its arguments. Given neither these nor a class, the workers are forked on
-            Linux, and elsewhere there are none.
+        vec_env_kwargs: Its arguments. Without a class, the envs stay in this process unless these
+            hold `num_workers` or `context`.
         monitor_kwargs: Arguments for `Monitor`.
 
     Example:
@@ -57,7 +53,9 @@ def make_atari_env(
         >>> envs.close()
     """
     if vec_env_cls is None:
-        vec_env_cls, vec_env_kwargs = ParallelVecEnv, vec_env_kwargs or _WITHOUT_GUARD
+        vec_env_cls, vec_env_kwargs = ParallelVecEnv, dict(vec_env_kwargs or {})
+        if "context" not in vec_env_kwargs:
+            vec_env_kwargs.setdefault("num_workers", 1)
     return make_vec_env(
         env_id,
         n_envs=n_envs,

@@ -37,7 +37,7 @@ def make_atari(
         env_id: The game, such as "ALE/Pong-v5". ALE's envs need not be registered first.
         num_envs: How many copies.
         stack_size: How many frames an observation holds.
-        num_workers: See `ParallelVectorEnv`.
+        num_workers: See `ParallelVectorEnv`. By default a single env gets no worker.
         autoreset_mode: See `ParallelVectorEnv`.
         env_kwargs: Arguments for `gymnasium.make`, where `frameskip` is 1 unless given here.
         episode_statistics: Whether `infos["episode"]` reports each whole game's unclipped score.
@@ -75,6 +75,8 @@ def make_atari(
         fire_reset=fire_reset,
         clip_reward=clip_reward,
     )
+    if num_envs == 1 and num_workers is None:
+        num_workers = 1  # ALE leaves nothing in the caller that could harm a later fork.
     return ParallelVectorEnv(
         [env_fn] * num_envs, num_workers=num_workers, autoreset_mode=autoreset_mode, isolate=isolate
     )

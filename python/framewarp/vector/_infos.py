@@ -1,65 +1,118 @@
-"""One info per env, batched as Gymnasium batches them."""
+"""One info per env, batched as Gymnasium batches them.
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from typing import Any
+Most infos are a few numbers under the same keys. The process that holds their envs packs those as
+the rows of a table, which the caller only has to join.
+"""
+
+import pickle
+import struct
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, TypeAlias
 
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from framewarp._pool.copying import detached
 from framewarp._pool.failure import Failure
 
-_NUMBERS = frozenset(
-    {int, float, bool, *(np.dtype(code).type for code in np.typecodes["AllInteger"] + "efd")}
-)
+_Info: TypeAlias = dict[str, Any]
+#: A table's header and the bytes of its rows; or None and one info as it came.
+Packed: TypeAlias = tuple[bytes | None, Any]
+
+# NumPy and `struct` have the same letters for these.
+_CODES: dict[type, str] = {kind: np.dtype(kind).char for kind in (int, float, bool)}
+_CODES |= {np.dtype(code).type: code for code in "bBhHiIlLqQefd"}
 
 
-class InfoBatcher:
-    """Batches a key at a time: in one go where its values are numbers of one type, as most are."""
+class _Table:
+    """The form of infos that have these keys, with values of these types."""
 
-    def __init__(self, num_envs: int, num_local: int) -> None:
-        self._num_envs, self._num_local = num_envs, num_local
-        # Gymnasium's own batching needs nothing of a vector env but its size.
-        self._gymnasium: VectorEnv[Any, Any, Any] = VectorEnv()
-        self._gymnasium.num_envs = num_envs
+    def __init__(self, header: bytes) -> None:
+        self.header = header
+        self.keys, self.kinds = pickle.loads(header)
+        codes = "".join(_CODES[kind] for kind in self.kinds)
+        self.row = struct.Struct(codes)
+        ends = (struct.calcsize(codes[: at + 1]) for at in range(len(codes)))
+        dtypes = [*map(np.dtype, codes)]
+        offsets = (end - dtype.itemsize for end, dtype in zip(ends, dtypes, strict=True))
+        masks = (f"_{key}" for key in self.keys)
+        self._columns = [*zip(self.keys, masks, dtypes, offsets, strict=True)]
 
-    def __call__(self, infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
-        columns: dict[Any, dict[int, Any]] = defaultdict(dict)
-        for index, info in enumerate(infos):
-            for key, value in info.items():
-                columns[key][index] = value
-        batch: dict[str, Any] = {}
-        # A key that is also another's mask makes the result depend on the order of the work.
-        if any(f"_{key}" in columns or type(key) is not str for key in columns):
-            self._add_one_by_one(batch, enumerate(infos))
-            return batch
-        for key, column in columns.items():
-            if not self._add_numbers(batch, key, column):
-                self._add_one_by_one(batch, ((at, {key: value}) for at, value in column.items()))
-        return batch
-
-    def _add_numbers(self, batch: dict[str, Any], key: str, column: dict[int, Any]) -> bool:
-        kind, *others = set(map(type, column.values()))
-        if others or kind not in _NUMBERS or key == "final_obs":  # Which is never stacked.
-            return False
-        with suppress(OverflowError):  # The slow way names the env.
-            rows = slice(None) if len(column) == self._num_envs else np.fromiter(column, np.intp)
-            values: Any = np.zeros(self._num_envs, kind)
-            mask = np.zeros(self._num_envs, np.bool_)
-            values[rows], mask[rows] = list(column.values()), True
-            batch[key], batch[f"_{key}"] = values, mask
+    def add(self, batch: _Info, rows: bytes, first: int, num_envs: int) -> bool:
+        """False, and nothing is done, if an earlier env gave one of the keys another type."""
+        size = self.row.size
+        count = len(rows) // size
+        if count == num_envs:
+            everyone = bytearray(b"\1") * count
+            for key, mask, dtype, offset in self._columns:
+                batch[key] = np.ndarray(count, dtype, rows, offset, (size,)).copy()
+                batch[mask] = np.ndarray(count, np.bool_, everyone).copy()
             return True
-        return False
+        for key, _, dtype, _ in self._columns:
+            there = batch.get(key)
+            if there is not None and (
+                type(there) is dict or there.ndim > 1 or there.dtype != dtype
+            ):
+                return False
+        own = slice(first, first + count)
+        for key, mask, dtype, offset in self._columns:
+            column = np.ndarray(count, dtype, rows, offset, (size,))
+            batch.setdefault(key, np.zeros(num_envs, dtype))[own] = column
+            batch.setdefault(mask, np.zeros(num_envs, np.bool_))[own] = True
+        return True
 
-    def _add_one_by_one(
-        self, batch: dict[str, Any], infos: Iterable[tuple[int, dict[str, Any]]]
-    ) -> None:
-        for index, info in infos:
+    def infos(self, rows: bytes) -> Iterable[_Info]:
+        for row in self.row.iter_unpack(rows):
+            cells = zip(self.keys, self.kinds, row, strict=True)
+            yield {key: kind(value) for key, kind, value in cells}
+
+
+_table_under = lru_cache(256)(_Table)
+
+
+@lru_cache(256)
+def _table_for(form: tuple[Any, ...]) -> _Table | None:
+    """`form` is an info's keys, then the types of its values."""
+    keys, kinds = form[: len(form) // 2], form[len(form) // 2 :]
+    # A key that begins with an underscore may be another's mask, and "final_obs" is never stacked.
+    are_plain = all(type(key) is str and key[:1] != "_" and key != "final_obs" for key in keys)
+    if keys and are_plain and all(kind in _CODES for kind in kinds):
+        return _table_under(pickle.dumps((keys, kinds)))
+    return None
+
+
+def pack(infos: list[_Info]) -> list[Packed]:
+    packed: list[Packed] = []
+    for form, alike in groupby(infos, lambda info: (*info, *map(type, info.values()))):
+        run = [*alike]
+        if table := _table_for(form):
             try:
-                # An info that never crossed a pipe may yet be changed by its env.
-                own = detached(info) if index < self._num_local else info
-                self._gymnasium._add_info(batch, own, index)
+                rows = b"".join([table.row.pack(*info.values()) for info in run])
+                packed.append((table.header, rows))
+                continue
+            except struct.error:
+                pass  # A number is too large, and the slow way names its env.
+        packed += [(None, info) for info in run]
+    return packed
+
+
+def batch_infos(packed: Iterable[Packed], envs: VectorEnv[Any, Any, Any]) -> _Info:
+    batch: _Info = {}
+    done = 0
+    for header, run in groupby(packed, itemgetter(0)):
+        parts: Iterable[Any] = map(itemgetter(1), run)
+        if header is not None:
+            table, rows = _table_under(header), b"".join(parts)
+            if table.add(batch, rows, done, envs.num_envs):
+                done += len(rows) // table.row.size
+                continue
+            parts = table.infos(rows)
+        for info in parts:
+            try:
+                envs._add_info(batch, info, done)
             except Exception as error:
-                Failure(f"the info of env {index}", error).reraise()
+                Failure(f"the info of env {done}", error).reraise()
+            done += 1
+    return batch
