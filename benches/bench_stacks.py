@@ -18,7 +18,7 @@ from benches.stretches import LEAD_IN, Stage, Times, Wrap
 from tests.support import stacks
 
 # Many short stretches: the median of a few long ones gives way to one disturbance of the machine.
-_ROUNDS, _STRETCH, _PROFILE_ROUNDS = 13, 10, 101
+_ROUNDS, _STRETCH, _PROFILE_ROUNDS = 11, 10, 101
 _PROFILED = "Asterix"
 
 #: Gives what stands for our module of this name: today's, the last release's or upstream's.

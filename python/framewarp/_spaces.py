@@ -17,6 +17,9 @@ from framewarp import _gymnasium as _gymnasium
 #: The keys and positions that lead from an observation to one of its parts.
 Path: TypeAlias = tuple[Any, ...]
 
+# What a Tuple space takes for an observation.
+_SEQUENCES = (tuple, list, np.ndarray)
+
 
 def is_array(space: Space[Any]) -> bool:
     """Whether a batch from `space` is one array of fixed shape."""
@@ -37,7 +40,7 @@ def nest(space: Any, values: Mapping[Path, Any], path: Path = ()) -> Any:
     if path in values:
         return values[path]
     parts = {key: nest(part, values, (*path, key)) for key, part in _parts(space.spaces)}
-    return parts if isinstance(space, Dict) else tuple(parts.values())
+    return tuple(parts.values()) if isinstance(space.spaces, _SEQUENCES) else parts
 
 
 def pick(observation: Any, path: Path) -> Any:
@@ -52,13 +55,16 @@ def pick(observation: Any, path: Path) -> Any:
 
 
 def replace(observation: Any, values: Mapping[Path, Any]) -> Any:
-    """A new observation with `values` at their paths, and copies of the other parts."""
-    if not values:
-        return deepcopy(observation)
+    """A new observation with `values`, at least one, at their paths, and copies of the rest."""
     if () in values:
         return values[()]
-    parts = {key: replace(part, _under(key, values)) for key, part in _parts(observation)}
-    return parts if isinstance(observation, Mapping) else tuple(parts.values())
+    parts, leading = {}, {path[0] for path in values}
+    for key, part in _parts(observation):
+        if (key,) in values:
+            parts[key] = values[key,]
+        else:
+            parts[key] = replace(part, _under(key, values)) if key in leading else deepcopy(part)
+    return tuple(parts.values()) if isinstance(observation, _SEQUENCES) else parts
 
 
 def replace_spaces(space: Any, spaces: Mapping[Path, Space[Any]]) -> Space[Any]:
@@ -85,6 +91,11 @@ def gather(space: Space[Any], observations: Collection[Any]) -> Any:
 
 def name_leaf(path: Path) -> str:
     return "observation" + "".join(f"[{key!r}]" for key in path)
+
+
+def is_exact(value: Any, space: Space[Any]) -> bool:
+    """Whether `value` is one array that fits `space` as it is."""
+    return type(value) is np.ndarray and value.shape == space.shape and value.dtype == space.dtype
 
 
 def fit(value: Any, shape: tuple[int, ...] | None, dtype: Any, path: Path = ()) -> NDArray[Any]:
@@ -131,7 +142,7 @@ def _batches_like(space: Space[Any], kind: type) -> bool:
 
 
 def _parts(whole: Any) -> Iterator[tuple[Any, Any]]:
-    return iter(whole.items()) if isinstance(whole, Mapping) else enumerate(whole)
+    return enumerate(whole) if isinstance(whole, _SEQUENCES) else iter(whole.items())
 
 
 def _under(key: Any, values: Mapping[Path, Any]) -> dict[Path, Any]:

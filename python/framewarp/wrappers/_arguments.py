@@ -85,4 +85,6 @@ class Selection:
         return replace_spaces(space, self._by_path(part))
 
     def _by_path(self, value: Any) -> dict[Path, Any]:
-        return {path: pick(value, path) if self._is_several else value for path in self._paths}
+        if self._is_several:
+            return {path: pick(value, path) for path in self._paths}
+        return {self._paths[0]: value}

@@ -8,7 +8,7 @@ import numpy as np
 from framewarp import _ale
 from framewarp._checks import is_unaltered
 from framewarp._gymnasium import Stepped, started, stepped
-from framewarp._spaces import fit
+from framewarp._spaces import fit, is_exact
 from framewarp.wrappers._shortcut import Shape, Shortcut
 from framewarp.wrappers._stored import Stored
 
@@ -53,9 +53,8 @@ class CheckedObservation(Stored, gym.ObservationWrapper[Any, Any, Any]):
         return fit(result, self.observation_space.shape, self.observation_space.dtype)
 
     def _fw_checked(self, observation: Any) -> Any:
-        result, space = self.observation(observation), self.observation_space
-        is_array = type(result) is np.ndarray
-        if is_array and result.shape == space.shape and result.dtype == space.dtype:
+        result = self.observation(observation)
+        if is_exact(result, self.observation_space):
             return result
         is_final = is_unaltered(self, "step", "reset", *self._fw_hooks)
         return self._fw_fit(result) if is_final else result

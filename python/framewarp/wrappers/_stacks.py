@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Iterable
 from copy import deepcopy
 from numbers import Integral
 from typing import Any
@@ -94,10 +93,11 @@ class History:
         }
 
     def push(self, observation: Any) -> Any:
-        return self._nest(each.push(pick(observation, path)) for path, each in self.stacks.items())
+        stacks = {path: each.push(pick(observation, path)) for path, each in self.stacks.items()}
+        return nest(self._space, stacks)
 
     def read(self) -> Any:
-        return self._nest(each.array.copy() for each in self.stacks.values())
+        return nest(self._space, {path: each.array.copy() for path, each in self.stacks.items()})
 
     def write(self, stack: Any) -> None:
         """Go on from what `read` gave."""
@@ -116,16 +116,13 @@ class History:
             )
 
     def extended(self, batch: Any, envs: NDArray[np.bool_]) -> Any:
-        stacks = self.stacks.items()
-        return self._nest(each.extended(pick(batch, path), envs) for path, each in stacks)
+        stacks = {path: one.extended(pick(batch, path), envs) for path, one in self.stacks.items()}
+        return nest(self._space, stacks)
 
     def observations(self) -> list[Any]:
         """Copies of one env's observations, oldest first."""
-        frames = self._nest(each.frames().copy() for each in self.stacks.values())
-        return list(iterate(batch_space(self._space), frames))
-
-    def _nest(self, arrays: Iterable[NDArray[Any]]) -> Any:
-        return nest(self._space, dict(zip(self.stacks, arrays, strict=True)))
+        frames = {path: each.frames().copy() for path, each in self.stacks.items()}
+        return list(iterate(batch_space(self._space), nest(self._space, frames)))
 
 
 class QueueHistory:
@@ -137,6 +134,7 @@ class QueueHistory:
     def __init__(self, space: Space[Any], axis: int | None, queue: deque[Any]) -> None:
         self._space, self._axis, self.queue = space, axis, queue
         self.buffer: Any = None
+        self._arrays = [(path, leaf) for path, leaf in leaves(space) if is_array(leaf)]
 
     def push(self, observation: Any) -> Any:
         self.queue.append(deepcopy(self._fit(observation)))
@@ -149,7 +147,7 @@ class QueueHistory:
             out = create_empty_array(self._space, len(observations)) if out is None else out
             return deepcopy(concatenate(self._space, observations, out))
         joined = {}
-        for path, _ in leaves(self._space):
+        for path, _ in self._arrays:
             joined[path] = np.concatenate([pick(one, path) for one in observations], self._axis)
             if self.buffer is not None:
                 pick(self.buffer, path)[...] = joined[path]
@@ -160,9 +158,9 @@ class QueueHistory:
 
     def _fit(self, observation: Any) -> Any:
         changed = {}
-        for path, leaf in leaves(self._space):
+        for path, leaf in self._arrays:
             part = pick(observation, path)
-            if is_array(leaf) and (array := fit(part, leaf.shape, leaf.dtype, path)) is not part:
+            if (array := fit(part, leaf.shape, leaf.dtype, path)) is not part:
                 changed[path] = array if array.ndim else array[()]
         return replace(observation, changed) if changed else observation
 

@@ -11,7 +11,7 @@ from gymnasium.wrappers import TransformObservation
 
 from framewarp import _migrations
 from framewarp._checks import is_unaltered
-from framewarp._spaces import fit
+from framewarp._spaces import fit, is_exact
 from framewarp.wrappers import _grayscale, _resize
 from framewarp.wrappers.vector._episodes import EpisodeWrapper, Mask
 
@@ -46,6 +46,8 @@ class _Batched(EpisodeWrapper):
     def _fw_on_step(self, observations: Any, starts: Mask) -> Any:
         space: Any = self.observation_space
         result = self.observations(observations)
+        if is_exact(result, space):
+            return result
         is_final = self._fw_is_stock() and is_unaltered(self, "step", "reset")
         return fit(result, space.shape, space.dtype) if is_final else result
 

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from framewarp._checks import is_unaltered
-from framewarp._spaces import fit, pick, replace
+from framewarp._spaces import fit, is_exact, pick, replace
 from framewarp.wrappers._arguments import Key
 from framewarp.wrappers._attributes import AddedAttribute
 from framewarp.wrappers._bounds import Layout
@@ -65,7 +65,7 @@ class PipelineObservation(EpisodeWrapper):
 
     def _fw_show(self, observations: Any, results: Frames) -> Any:
         transform, shown = self._fw_transform, replace(observations, results)
-        if is_unaltered(self, "step", "reset"):
+        if not is_exact(shown, self.observation_space) and is_unaltered(self, "step", "reset"):
             shown = transform.fit(shown, self.observation_space)
         if transform.pools or transform.is_random:
             self._fw_previous = transform.remember(observations)
