@@ -97,3 +97,15 @@ def test_random_steps_after_the_resize_draw_as_without_the_shortcut():
         for skip in (sb3.MaxAndSkipEnv, gym.wrappers.MaxAndSkipObservation)
     ]
     assert_same(*results)
+
+
+def test_a_link_that_forwards_unknown_names_is_not_taken_for_the_skip():
+    class Forwarding(sb3.ClipRewardEnv):
+        def __getattr__(self, name):
+            return getattr(vars(self).get("env"), name)
+
+        def reward(self, reward):
+            return 7
+
+    env = sb3.WarpFrame(Forwarding(sb3.MaxAndSkipEnv(game("pong"))))
+    assert record(env, 1)[1][1] == 7

@@ -27,11 +27,11 @@ class Shortcut:
         self._skip: Any = None
         for layer in _ale.layers(wrapper.env) if is_unaltered(wrapper, *wrapper._fw_hooks) else ():
             is_ours = is_unaltered(layer, "step")
-            if is_ours and hasattr(layer, "_fw_step_resized"):
+            if is_ours and hasattr(type(layer), "_fw_step_resized"):
                 self._skip = layer if layer._fw_skipper.can_resize(source) else None
                 watched.append((layer, "step"))
                 break
-            if is_ours and hasattr(layer, "_fw_amend"):
+            if is_ours and hasattr(type(layer), "_fw_amend"):
                 self._amends.insert(0, layer._fw_amend)
             elif not _ale.inherits_step(layer):
                 break
