@@ -53,6 +53,7 @@ _MOVED = {
         "_Scaled": "framewarp.compat.tianshou:ScaledFloatFrame",
         "_SkipAndWarp": "framewarp.compat.tianshou:SkipAndWarp",
     },
+    "framewarp.vector._atari": {"_ScoreInReset": "framewarp.vector:ScoreInReset"},
     "framewarp.wrappers._record_frames": {"_Spool": _REMAINS},
     "framewarp.wrappers.vector._image": {"_SpaceOnly": "gymnasium:Env"},
 }
@@ -291,6 +292,7 @@ _CONVERTERS: dict[str, Callable[[_Dict], tuple[_Dict, _Dict]]] = {
     "sb3.NoopResetEnv": _public("noop_max"),
     "sb3.StickyActionEnv": _sticky,
     "sb3.WarpFrame": _warp_frame,
+    "vector.ScoreInReset": _public(),
     "wrappers.AtariPreprocessing": _atari_preprocessing,
     "wrappers.FrameStackObservation": _frame_stack,
     "wrappers.GrayscaleObservation": _grayscale,

@@ -17,7 +17,9 @@ from tests.pickles.toys import Game
 from tests.support.envs import assert_same, go_on
 
 TOYS = {name: make for name, make in cases.ENVS.items() if "Pong" not in name}
-TOYS |= {name: make for name, make in cases.OTHERS.items() if "Dopamine" in name}
+TOYS |= {
+    name: make for name, make in cases.OTHERS.items() if "Dopamine" in name or "an env" in name
+}
 each_copier = pytest.mark.parametrize(
     "clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))], ids=["copy", "pickle"]
 )

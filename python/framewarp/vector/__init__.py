@@ -2,6 +2,7 @@
 
 from framewarp import _gymnasium
 from framewarp._public import publish
+from framewarp.vector._atari import ScoreInReset as ScoreInReset
 from framewarp.vector._atari import make_atari
 from framewarp.vector._env import ParallelVectorEnv
 

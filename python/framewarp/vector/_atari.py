@@ -9,11 +9,14 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import RecordConstructorArgs
 from gymnasium.vector import AutoresetMode
 
-from framewarp import _ale
+from framewarp import _ale, _migrations
 from framewarp._checks import whole_number
 from framewarp.vector._env import ParallelVectorEnv
 from framewarp.wrappers import AtariPreprocessing, FrameStackObservation
 from framewarp.wrappers._episodes import ClipRewardEnv, EpisodicLifeEnv, FireResetEnv
+from framewarp.wrappers._stored import Stored
+
+__getattr__ = _migrations.old_names(__name__)
 
 
 def make_atari(
@@ -106,18 +109,20 @@ def _make_game(
     if fire_reset and "FIRE" in _ale.action_meanings(env):
         env = FireResetEnv(env)
     if episode_statistics and (episodic_life or fire_reset):
-        env = _ScoreInReset(env)
+        env = ScoreInReset(env)
     if clip_reward:
         env = ClipRewardEnv(env)
     return FrameStackObservation(env, stack_size)
 
 
-class _ScoreInReset(gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class ScoreInReset(Stored, gym.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """Reports a game that ends on a reset's no-op or FIRE, whose infos those wrappers drop."""
 
+    __module__ = "framewarp.vector"  # Its lasting name, for pickles and specs.
+
     def __init__(self, env: gym.Env[Any, Any]) -> None:
-        RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
+        self._fw_record()
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         recorded = self.env.get_wrapper_attr
