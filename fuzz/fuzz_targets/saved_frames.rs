@@ -1,14 +1,15 @@
-//! Any bytes as a saved `FrameArray`. They are refused, or give a store that works.
+//! Any bytes as a file of `fw.save`, as damage to one, and as a pickle of version 1.
 #![no_main]
+
+#[path = "../../tests/store/damage.rs"]
+mod damage;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
-use framewarp::Backend;
-use framewarp::store::{Frames, Store};
+use framewarp::store::saved::load_version_1;
+use framewarp::{Backend, Error};
 
-const GRAY: Frames = Frames { channels: 1, interleaved: false };
-
-/// A few bytes can describe a huge empty array. Here that must end in `Error::Memory`.
+/// No input here is large, so no file may ask for much memory.
 struct SmallMachine;
 
 #[global_allocator]
@@ -18,7 +19,7 @@ static ALLOCATOR: SmallMachine = SmallMachine;
 unsafe impl GlobalAlloc for SmallMachine {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are those that `System` needs.
-        if layout.size() > 1 << 17 { std::ptr::null_mut() } else { unsafe { System.alloc(layout) } }
+        if layout.size() > 1 << 18 { std::ptr::null_mut() } else { unsafe { System.alloc(layout) } }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
@@ -27,36 +28,22 @@ unsafe impl GlobalAlloc for SmallMachine {
     }
 }
 
-fn first_planes(store: &Store) -> Vec<Vec<u8>> {
-    let places = store.arrays().flat_map(|(key, len)| (0..len.min(8)).map(move |at| (key, at)));
-    let read = |(key, place)| {
-        let mut plane = vec![0; store.plane_len()];
-        store.read(key, GRAY, &[place], &mut plane).unwrap();
-        plane
-    };
-    places.map(read).collect()
+/// No mutation would get past a checksum.
+fn sealed(start: &[u8], body: &[u8]) -> Vec<u8> {
+    let mut bytes = [start, body].concat();
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
 }
 
-libfuzzer_sys::fuzz_target!(|body: &[u8]| {
-    let backend = *Backend::available().last().unwrap();
-    let _ = Store::load(backend, body);
-
-    // No mutation would get past the checksum.
-    let mut bytes = [b"FWFRAMES\x01\0\0\0", body].concat();
-    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    let Ok(mut store) = Store::load(backend, &bytes) else { return };
-
-    let mut planes = first_planes(&store);
-    let first = store.arrays().find(|&(_, len)| len > 0);
-    if let Some((key, _)) = first {
-        planes[0][0] ^= 1;
-        store.write(key, GRAY, 1, (&[0], &[0]), &planes[0]).unwrap();
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let backends = Backend::available();
+    let backend = backends[bytes.len() % backends.len()];
+    damage::check(backend, bytes);
+    damage::check(backend, &damage::damaged(bytes));
+    damage::check(backend, &damage::file(&[sealed(b"FWFRAMES\x02\0\0\0", bytes)]));
+    if let Ok(store) =
+        load_version_1::<Error>(backend, &sealed(b"FWFRAMES\x01\0\0\0", bytes), || Ok(()))
+    {
+        damage::go_on_with(backend, store);
     }
-    let mut saved = vec![0; store.saved_len()];
-    store.save(&mut saved).unwrap();
-    assert_eq!(first_planes(&Store::load(backend, &saved).unwrap()), planes);
-
-    let keys: Vec<_> = store.arrays().map(|(key, _)| key).collect();
-    keys.into_iter().for_each(|key| store.remove_array(key));
-    assert_eq!(store.saved_len(), Store::new(backend, 1).unwrap().saved_len());
 });

@@ -21,6 +21,7 @@ from framewarp._native import (
     resize_with_pad,
     to_float,
 )
+from framewarp._saving import load, save
 
 __all__ = [
     "FrameArray",
@@ -31,6 +32,7 @@ __all__ = [
     "crop",
     "downsample",
     "grayscale",
+    "load",
     "lookup",
     "max_pool",
     "noise_lines",
@@ -41,5 +43,6 @@ __all__ = [
     "resize",
     "resize_shorter_side",
     "resize_with_pad",
+    "save",
     "to_float",
 ]

@@ -82,6 +82,12 @@ def read_prepared(stored: _Dict, folders_pipeline: Pipeline) -> _Dict:
     return {"_pipeline": folders_pipeline, **stored}
 
 
+def read_frame_array(state: tuple[Any, ...]) -> tuple[_Dict, Any, _Dict]:
+    """The description, the pool and the other attributes in what 050bd92 stored."""
+    shape, layout, arrays, key, others = state
+    return {"shape": shape, "dtype": "uint8", "layout": layout, "key": key}, arrays, others
+
+
 def read_wrapper(kind: type, stored: _Dict) -> tuple[_Dict, _Dict]:
     """The attributes and the description of a wrapper of our class `kind`, in today's form."""
     attributes = dict(stored)

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import IO, Any, Literal, Protocol, SupportsFloat, SupportsIndex, TypeAlias, final
 
@@ -7,6 +7,8 @@ from numpy.typing import DTypeLike, NDArray
 
 __all__ = [
     "FileLock",
+    "FilePieces",
+    "HeldFrames",
     "Inflater",
     "Mailboxes",
     "Pipeline",
@@ -18,11 +20,14 @@ __all__ = [
     "backend",
     "blur_sample",
     "center_crop",
+    "copy_into",
     "crop",
     "downsample",
     "grayscale",
     "load_planes",
+    "load_pool",
     "lookup",
+    "map_file",
     "max_pool",
     "noise_lines",
     "pad",
@@ -30,6 +35,7 @@ __all__ = [
     "push_frames",
     "random_crop",
     "random_shift",
+    "read_file",
     "resize",
     "resize_shorter_side",
     "resize_with_pad",
@@ -283,6 +289,8 @@ class PlanePool:
     @property
     def plane_size(self) -> int: ...
     @property
+    def is_mapped(self) -> bool: ...
+    @property
     def nbytes(self) -> int: ...
     def add_array(self, planes: int) -> PlaneArray: ...
 
@@ -295,19 +303,43 @@ class PlaneArray:
     @property
     def planes(self) -> int: ...
     def read(
-        self, places: bytes, channels: int, interleaved: bool, shape: Sequence[int], out: object
-    ) -> None: ...
+        self,
+        places: bytes,
+        format: _Format,
+        shape: Sequence[int],
+        out: object,
+        then: tuple[Pipeline, str, object] | None,
+        threads: int,
+    ) -> Any: ...
     def write(
         self,
         places: bytes,
         sources: bytes,
         row: int,
-        channels: int,
-        interleaved: bool,
-        pixels: NDArray[np.uint8],
-    ) -> None: ...
-    def write_row(
-        self, row: int, len: int, channels: int, interleaved: bool, pixels: NDArray[np.uint8]
-    ) -> None: ...
+        format: _Format,
+        pixels: NDArray[Any],
+        unless_changed: HeldFrames | None,
+    ) -> bool: ...
+    def write_row(self, row: int, len: int, format: _Format, pixels: NDArray[Any]) -> None: ...
+    def hold(self, places: bytes, format: _Format) -> HeldFrames: ...
+    def hold_row(self, row: int, len: int, format: _Format) -> HeldFrames: ...
+    def put(self, places: bytes, held: HeldFrames) -> None: ...
 
+_Format: TypeAlias = tuple[int, bool, np.dtype[Any]]
+_Opened: TypeAlias = tuple[bytes, int, list[dict[int, PlaneArray]]]
+
+@final
+class HeldFrames:
+    def restore(self) -> None: ...
+
+@final
+class FilePieces:
+    def __new__(cls, description: bytes, pools: Sequence[PlanePool]) -> FilePieces: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, key: int, /) -> bytes: ...
+
+def copy_into(out: object, result: NDArray[Any]) -> Any: ...
 def load_planes(saved: bytes) -> dict[int, PlaneArray]: ...
+def load_pool(index: bytes, blocks: list[bytes]) -> dict[int, PlaneArray]: ...
+def read_file(read: Callable[[int], bytes], size: int) -> _Opened: ...
+def map_file(bytes: NDArray[np.uint8]) -> _Opened: ...

@@ -359,19 +359,6 @@ pub fn to_bytes<T: for<'b> From<&'b [u8]>>(name: &str, array: &NdArray) -> PyRes
     with_bytes(name, array, |bytes| T::from(bytes))
 }
 
-/// A new C-contiguous array, whose bytes `fill` is lent.
-#[inline]
-pub fn create_bytes<'py>(
-    py: Python<'py>,
-    shape: &[usize],
-    dtype: Dtype,
-    fill: impl FnOnce(&mut [u8]) -> PyResult<()> + Send,
-) -> PyResult<NdArray<'py>> {
-    let array = zeros(py, shape, dtype)?;
-    lend([], [Plain { name: "the result", array: &array, dtype }], |[], [bytes]| fill(bytes))??;
-    Ok(array)
-}
-
 /// The bytes of an array that other processes write too. As atomics, they can be held for good.
 pub struct SharedBytes {
     _owner: Py<PyUntypedArray>,
@@ -393,6 +380,31 @@ impl Deref for SharedBytes {
     type Target = [AtomicU8];
 
     fn deref(&self) -> &[AtomicU8] {
+        self.bytes
+    }
+}
+
+/// The bytes of an array that nothing writes, such as a file that is mapped read-only.
+pub struct FrozenBytes {
+    _owner: Py<PyUntypedArray>,
+    /// They live as long as the owner, and are lent for no longer.
+    bytes: &'static [u8],
+}
+
+impl FrozenBytes {
+    pub fn new(name: &str, array: NdArray) -> PyResult<Self> {
+        let start = plain(name, &array).memory(false)?.start;
+        if is_writable(&array) {
+            refuse!(Value, "{name} is writable; it must be read-only");
+        }
+        // SAFETY: these are the array's bytes, which our reference keeps alive.
+        let bytes = unsafe { slice::from_raw_parts(start, array.len()) };
+        Ok(Self { _owner: array.unbind(), bytes })
+    }
+}
+
+impl AsRef<[u8]> for FrozenBytes {
+    fn as_ref(&self) -> &[u8] {
         self.bytes
     }
 }

@@ -63,7 +63,9 @@ mod _native {
         random_shift, resize, resize_shorter_side, resize_with_pad, to_float,
     };
     #[pymodule_export]
-    use super::store::{PlaneArray, PlanePool, load_planes};
+    use super::store::saved::{FilePieces, load_planes, load_pool, map_file, read_file};
+    #[pymodule_export]
+    use super::store::{HeldFrames, PlaneArray, PlanePool, read::copy_into};
     #[pymodule_export]
     use super::{atari::Screens, stack::push_frames};
     #[pymodule_export]

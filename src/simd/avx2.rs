@@ -3,7 +3,7 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{PIECE, Simd};
+use super::{PIECE, Simd, spread};
 
 type V = __m256i;
 
@@ -14,6 +14,38 @@ impl Avx2 {
     pub(super) fn detect() -> Option<Self> {
         let present = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt");
         present.then_some(Self(()))
+    }
+
+    intrinsics! {
+        // 1 in each byte that has a bit in `mask`. The first of each 16 needs `first` too.
+        fn ones_at(mask: u64, first: bool) -> V {
+            let each = 0x0101_0101_0101_0101;
+            let copies = _mm256_shuffle_epi8(_mm256_set1_epi32(mask as i32), _mm256_setr_epi64x(0, each, 2 * each, 3 * each));
+            let bits = 0x8040_2010_0804_0201_u64 as i64;
+            let own = _mm256_setr_epi64x(bits - i64::from(!first), bits, bits - i64::from(!first), bits);
+            _mm256_min_epu8(_mm256_and_si256(copies, own), _mm256_set1_epi8(1))
+        }
+        // For each byte, the sum of those up to it in its window. They are small, so a product
+        // gives the sums within each four.
+        fn counts(ones: V) -> V {
+            let sums = _mm256_mullo_epi32(ones, _mm256_set1_epi32(0x0101_0101));
+            let (three, seven, eleven) = (0x0303_0303, 0x0707_0707, 0x0b0b_0b0b);
+            let sums = _mm256_add_epi8(sums, _mm256_shuffle_epi8(sums, _mm256_setr_epi32(-1, three, -1, eleven, -1, three, -1, eleven)));
+            _mm256_add_epi8(sums, _mm256_shuffle_epi8(sums, _mm256_setr_epi32(-1, -1, seven, seven, -1, -1, seven, seven)))
+        }
+        // The count less one where there is a one, and elsewhere -1, which picks zero.
+        fn pick_ones(ones: V, counts: V) -> V { _mm256_add_epi8(_mm256_sign_epi8(counts, ones), _mm256_set1_epi8(-1)) }
+        fn zeros_of(v: V) -> (V, u64) {
+            let zeros = _mm256_cmpeq_epi8(v, _mm256_setzero_si256());
+            (_mm256_abs_epi8(zeros), u64::from(_mm256_movemask_epi8(zeros) as u32))
+        }
+    }
+
+    /// [`Simd::spread`], given the mask as `ones` too. Counting in the vector is quicker than a table.
+    #[inline(always)]
+    fn spread_at(self, ones: V, mask: u64, packed: &[u8]) -> V {
+        let windows = self.load_windows(&packed[..32], [0, (mask as u16).count_ones() as usize]);
+        self.pick(windows, self.pick_ones(ones, self.counts(ones)))
     }
 }
 
@@ -64,6 +96,24 @@ impl Simd for Avx2 {
         unsafe { multiply(a, b) }
     }
 
+    #[inline(always)]
+    fn spread(self, mask: u64, packed: &[u8]) -> V {
+        self.spread_at(self.ones_at(mask, true), mask, packed)
+    }
+
+    #[inline(always)]
+    fn fill_zeros(self, v: V, packed: &[u8]) -> (V, usize) {
+        let (ones, mask) = self.zeros_of(v);
+        (self.or(v, self.spread_at(ones, mask, packed)), mask.count_ones() as usize)
+    }
+
+    /// Each window starts at its first byte's value, so that no count reaches 16.
+    #[inline(always)]
+    fn stretch(self, mask: u64, packed: &[u8]) -> V {
+        let starts = [mask as usize & 1, (mask & 0x1_ffff).count_ones() as usize];
+        self.pick(self.load_windows(&packed[..33], starts), self.counts(self.ones_at(mask, false)))
+    }
+
     intrinsics! {
         fn look_up(prepared: &[u8; 256], indices: V) -> V {
             let mut stepped = _mm256_and_si256(indices, _mm256_set1_epi8(0x7f));
@@ -92,6 +142,23 @@ impl Simd for Avx2 {
         fn or(a: V, b: V) -> V { _mm256_or_si256(a, b) }
         fn xor(a: V, b: V) -> V { _mm256_xor_si256(a, b) }
         fn equal_bytes(a: V, b: V) -> u64 { u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b)) as u32) }
+
+        fn add_u8(a: V, b: V) -> V { _mm256_add_epi8(a, b) }
+        fn running_sums(v: V) -> V {
+            let v = _mm256_add_epi8(v, _mm256_slli_epi64::<8>(v));
+            let v = _mm256_add_epi8(v, _mm256_slli_epi64::<16>(v));
+            let v = _mm256_add_epi8(v, _mm256_slli_epi64::<32>(v));
+            let sevens = 0x0707_0707_0707_0707;
+            let v = _mm256_add_epi8(v, _mm256_shuffle_epi8(v, _mm256_setr_epi64x(-1, sevens, -1, sevens)));
+            let totals = _mm256_shuffle_epi8(v, _mm256_set1_epi8(15));
+            _mm256_add_epi8(v, _mm256_permute2x128_si256::<0x08>(totals, totals))
+        }
+        fn splat_last(v: V) -> V { _mm256_shuffle_epi8(_mm256_permute2x128_si256::<0x11>(v, v), _mm256_set1_epi8(15)) }
+        fn add_spread_8(mask: u8, packed: &[u8; 8], out: &mut [u8; 8]) -> () {
+            let picks = _mm_loadl_epi64(spread::picks(mask).as_ptr().cast());
+            let spread = _mm_shuffle_epi8(_mm_loadl_epi64(packed.as_ptr().cast()), picks);
+            _mm_storel_epi64(out.as_mut_ptr().cast(), _mm_add_epi8(_mm_loadl_epi64(out.as_ptr().cast()), spread))
+        }
 
         fn dot_u8(v: V, weights: V) -> V { _mm256_maddubs_epi16(v, weights) }
         fn dot_i16(v: V, weights: V) -> V { _mm256_madd_epi16(v, weights) }

@@ -17,7 +17,9 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vl")
             && is_x86_feature_detected!("avx512vbmi")
-            && is_x86_feature_detected!("avx512vnni");
+            && is_x86_feature_detected!("avx512vbmi2")
+            && is_x86_feature_detected!("avx512vnni")
+            && is_x86_feature_detected!("popcnt");
         present.then_some(Self(()))
     }
 }
@@ -29,7 +31,8 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vnni")]
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+        #[target_feature(enable = "avx512vbmi,avx512vbmi2,avx512vnni,popcnt")]
         fn enabled<R>(kernel: impl FnOnce() -> R) -> R {
             kernel()
         }
@@ -60,6 +63,12 @@ impl Simd for Avx512 {
         unsafe { multiply(a, b) }
     }
 
+    #[inline(always)]
+    fn stretch(self, mask: u64, packed: &[u8]) -> V {
+        let later_bits = self.running_sums(self.spread(mask & !1, &[1; 64]));
+        self.pick(self.load(&packed[mask as usize & 1..]), later_bits)
+    }
+
     intrinsics! {
         fn look_up(prepared: &[u8; 256], indices: V) -> V {
             let mut halves = [_mm512_setzero_si512(); 2];
@@ -86,6 +95,30 @@ impl Simd for Avx512 {
         fn or(a: V, b: V) -> V { _mm512_or_si512(a, b) }
         fn xor(a: V, b: V) -> V { _mm512_xor_si512(a, b) }
         fn equal_bytes(a: V, b: V) -> u64 { _mm512_cmpeq_epi8_mask(a, b) }
+
+        fn add_u8(a: V, b: V) -> V { _mm512_add_epi8(a, b) }
+        fn running_sums(v: V) -> V {
+            let places: [u8; 64] = const {
+                let (mut places, mut i) = ([0; 64], 0);
+                while i < 64 {
+                    places[i] = i as u8;
+                    i += 1;
+                }
+                places
+            };
+            let (places, mut sums) = (_mm512_loadu_si512(places.as_ptr().cast()), v);
+            for back in [1, 2, 4, 8, 16, 32] {
+                let earlier = _mm512_sub_epi8(places, _mm512_set1_epi8(back));
+                sums = _mm512_add_epi8(sums, _mm512_maskz_permutexvar_epi8(u64::MAX << back, earlier, sums));
+            }
+            sums
+        }
+        fn splat_last(v: V) -> V { _mm512_permutexvar_epi8(_mm512_set1_epi8(63), v) }
+        fn add_spread_8(mask: u8, packed: &[u8; 8], out: &mut [u8; 8]) -> () {
+            let spread = _mm_maskz_expand_epi8(mask.into(), _mm_loadl_epi64(packed.as_ptr().cast()));
+            _mm_storel_epi64(out.as_mut_ptr().cast(), _mm_add_epi8(_mm_loadl_epi64(out.as_ptr().cast()), spread))
+        }
+        fn spread(mask: u64, packed: &[u8]) -> V { _mm512_maskz_expand_epi8(mask, _mm512_loadu_si512(packed[..64].as_ptr().cast())) }
 
         fn dot_u8(v: V, weights: V) -> V { _mm512_maddubs_epi16(v, weights) }
         fn dot_i16(v: V, weights: V) -> V { _mm512_madd_epi16(v, weights) }

@@ -25,6 +25,8 @@ mod backend;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod packer;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod spread;
 mod windows;
 
 pub use backend::Backend;
@@ -71,6 +73,27 @@ pub(crate) trait Simd: Copy + Send + 'static {
     fn xor(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// One bit for each byte that is equal in both.
     fn equal_bytes(self, a: Self::Vector, b: Self::Vector) -> u64;
+
+    /// Sums of bytes wrap.
+    fn add_u8(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// Each byte plus all that come before it.
+    fn running_sums(self, v: Self::Vector) -> Self::Vector;
+    /// The last byte, in every place.
+    fn splat_last(self, v: Self::Vector) -> Self::Vector;
+    /// Adds to `out` what [`Self::spread`] gives for 8 bytes.
+    fn add_spread_8(self, mask: u8, packed: &[u8; 8], out: &mut [u8; 8]);
+    /// The first bytes of `packed`, in turn, where `mask` has a bit, and zeros elsewhere. `packed`
+    /// must be a vector long, however few are taken.
+    fn spread(self, mask: u64, packed: &[u8]) -> Self::Vector;
+    /// Each byte is `packed[n]`, where `mask` has `n` bits up to and with its own. `packed` must be
+    /// one byte longer than a vector.
+    fn stretch(self, mask: u64, packed: &[u8]) -> Self::Vector;
+    /// `v` with the first bytes of `packed` in place of its zeros, and their count.
+    #[inline(always)]
+    fn fill_zeros(self, v: Self::Vector, packed: &[u8]) -> (Self::Vector, usize) {
+        let zeros = self.equal_bytes(v, self.splat_u8(0));
+        (self.or(v, self.spread(zeros, packed)), zeros.count_ones() as usize)
+    }
 
     /// Puts a table into the form that [`Self::look_up`] wants.
     fn prepare_table(self, table: &[u8; 256]) -> [u8; 256] {

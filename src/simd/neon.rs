@@ -2,7 +2,7 @@
 
 use std::arch::aarch64::*;
 
-use super::{PIECE, Simd};
+use super::{PICK_ZERO, PIECE, Simd, spread};
 
 type V = uint8x16_t;
 
@@ -49,6 +49,18 @@ impl Simd for Neon {
         sums
     }
 
+    #[inline(always)]
+    fn spread(self, mask: u64, packed: &[u8]) -> V {
+        self.pick(self.load(packed), self.load(&spread::wide_picks(mask as u16)))
+    }
+
+    #[inline(always)]
+    fn stretch(self, mask: u64, packed: &[u8]) -> V {
+        let bits_before = self.load(&spread::wide_picks(mask as u16 >> 1));
+        let picks = self.and(bits_before, self.splat_u8(!PICK_ZERO));
+        self.pick(self.load(&packed[mask as usize & 1..]), picks)
+    }
+
     intrinsics! {
         fn look_up(prepared: &[u8; 256], indices: V) -> V {
             let (mut found, mut stepped) = (vdupq_n_u8(0), indices);
@@ -73,6 +85,20 @@ impl Simd for Neon {
             let bits = vandq_u8(vceqq_u8(a, b), vreinterpretq_u8_u64(vdupq_n_u64(0x8040_2010_0804_0201)));
             u64::from(vaddv_u8(vget_low_u8(bits))) | u64::from(vaddv_u8(vget_high_u8(bits))) << 8
         }
+
+        fn add_u8(a: V, b: V) -> V { vaddq_u8(a, b) }
+        fn running_sums(v: V) -> V {
+            let zeros = vdupq_n_u8(0);
+            let v = vaddq_u8(v, vextq_u8::<15>(zeros, v));
+            let v = vaddq_u8(v, vextq_u8::<14>(zeros, v));
+            let v = vaddq_u8(v, vextq_u8::<12>(zeros, v));
+            vaddq_u8(v, vextq_u8::<8>(zeros, v))
+        }
+        fn add_spread_8(mask: u8, packed: &[u8; 8], out: &mut [u8; 8]) -> () {
+            let spread = vtbl1_u8(vld1_u8(packed.as_ptr()), vld1_u8(spread::picks(mask).as_ptr()));
+            vst1_u8(out.as_mut_ptr(), vadd_u8(vld1_u8(out.as_ptr()), spread))
+        }
+        fn splat_last(v: V) -> V { vdupq_laneq_u8::<15>(v) }
 
         fn dot_u8(v: V, weights: V) -> V {
             let low = vmull_u8(vget_low_u8(v), vget_low_u8(weights));

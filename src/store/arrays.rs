@@ -1,108 +1,111 @@
-//! Arrays of frames that keep their planes in one pool.
-
-use std::collections::BTreeMap;
+//! Arrays of frames that keep their planes in one pool, and can be written.
 
 use twox_hash::XxHash3_64;
 
-use super::packer::Packer;
-use super::planes::{Id, Planes};
-use super::{channels, memory};
-use crate::error::{Result, refuse};
-use crate::frame::{MAX_CHANNELS, MAX_SIDE};
+use super::blocks::{Block, Table};
+use super::colours::{self, Colours};
+use super::contents::{Array, Contents, Id, Key, MAX_SLOTS, Slot, ZEROS};
+use super::memory;
+use super::packer::{Hints, Packer};
+use super::planes::Planes;
+use super::samples::Frames;
+use crate::error::{Error, Result, refuse};
+use crate::frame::MAX_CHANNELS;
 use crate::simd::Backend;
-
-/// Names an array in its store.
-pub type Key = u64;
-
-/// How the frames of one read or write lie in memory.
-#[derive(Clone, Copy, Debug)]
-pub struct Frames {
-    pub channels: usize,
-    /// Whether they are HWC rather than CHW.
-    pub interleaved: bool,
-}
-
-/// An array: the plane of each channel of each frame, in order.
-pub(super) struct Slots {
-    pub ids: Vec<Id>,
-    /// Those from here on have never been written, and their pages may not exist.
-    pub written: usize,
-}
 
 pub struct Store {
     pub(super) planes: Planes,
-    pub(super) arrays: BTreeMap<Key, Slots>,
-    pub(super) hash: fn(&[u8]) -> u32,
-    pub(super) next_key: Key,
-    packer: Packer,
     backend: Backend,
+    hash: fn(&[u8]) -> u32,
+    /// Made by the first write, since it holds some dozens of planes.
+    writer: Option<Writer>,
+}
+
+pub(super) fn usual_hash(pixels: &[u8]) -> u32 {
+    XxHash3_64::oneshot(pixels) as u32
 }
 
 impl Store {
     /// A store without arrays, for planes of `plane_len` bytes.
     pub fn new(backend: Backend, plane_len: usize) -> Result<Self> {
-        Self::with_hash(backend, plane_len, |pixels| XxHash3_64::oneshot(pixels) as u32)
+        Self::adopt(backend, Contents::new(plane_len)?, || Ok(()))
     }
 
-    /// As [`Self::new`]. A poor hash costs memory, and never a byte of what is read.
-    pub fn with_hash(backend: Backend, plane_len: usize, hash: fn(&[u8]) -> u32) -> Result<Self> {
-        if !(1..=MAX_SIDE * MAX_SIDE).contains(&plane_len) {
-            refuse!(Value, "a plane has {plane_len} bytes; it must have 1 to {MAX_SIDE} squared");
-        }
+    /// A poor hash costs memory, and never a byte of what is read.
+    pub fn with_hash(self, hash: fn(&[u8]) -> u32) -> Self {
+        Self { hash, writer: None, ..self }
+    }
+
+    /// A store of `contents`, which are not mapped. It calls `pause` now and then, and gives up if
+    /// that fails.
+    pub fn adopt<E: From<Error>>(
+        backend: Backend,
+        contents: Contents,
+        pause: impl FnMut() -> std::result::Result<(), E>,
+    ) -> std::result::Result<Self, E> {
         memory::keep_spare();
-        let (planes, packer) = (Planes::new(plane_len, hash)?, Packer::new(backend, plane_len)?);
-        Ok(Self { planes, arrays: BTreeMap::new(), hash, next_key: 0, packer, backend })
+        Ok(Self {
+            planes: Planes::adopt(contents, pause)?,
+            backend,
+            hash: usual_hash,
+            writer: None,
+        })
     }
 
-    pub fn plane_len(&self) -> usize {
-        self.planes.plane_len()
+    pub fn contents(&self) -> &Contents {
+        &self.planes.contents
     }
 
-    /// The bytes that the store holds, in planes, slots and tables.
+    /// Each block, in order. It may only be replaced by one with the same bytes.
+    pub fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
+        self.planes.contents.blocks_mut()
+    }
+
+    /// The bytes that the store holds, in patches, slots and tables.
     pub fn memory(&self) -> usize {
-        let slots: usize = self.arrays.values().map(|array| size_of_val(&*array.ids)).sum();
-        self.planes.memory() + self.packer.memory() + slots
+        self.planes.memory() + self.writer.as_ref().map_or(0, Writer::memory)
     }
 
-    /// Each array's key, and its count of planes.
-    pub fn arrays(&self) -> impl Iterator<Item = (Key, usize)> {
-        self.arrays.iter().map(|(&key, array)| (key, array.ids.len()))
-    }
-
-    /// Adds an array of `planes` planes of zeros.
-    pub fn add_array(&mut self, planes: usize) -> Result<Key> {
-        self.arrays.insert(self.next_key, Slots { ids: memory::zeros(planes)?, written: 0 });
-        self.next_key += 1;
-        Ok(self.next_key - 1)
+    /// Adds an array of `len` slots, which hold zeros.
+    pub fn add_array(&mut self, len: usize) -> Result<Key> {
+        if len as u64 > MAX_SLOTS {
+            return Err(memory::lacking(()));
+        }
+        let arrays = &mut self.planes.contents.arrays;
+        let key = arrays.last_key_value().map_or(0, |(key, _)| key + 1);
+        arrays.insert(key, Array { len, slots: Table::default() });
+        Ok(key)
     }
 
     pub fn remove_array(&mut self, key: Key) {
-        if let Some(Slots { ids, written }) = self.arrays.remove(&key) {
-            ids[..written].iter().for_each(|&id| self.planes.release(id));
+        if let Some(array) = self.planes.contents.arrays.remove(&key) {
+            self.let_go(array.written());
         }
     }
 
-    /// Fills `out` with the frames at `places`.
-    pub fn read(&self, key: Key, frames: Frames, places: &[usize], out: &mut [u8]) -> Result<()> {
-        let Frames { channels, interleaved } = frames;
-        let frame_len = self.check(key, channels, places)?;
-        if places.len().checked_mul(frame_len) != Some(out.len()) {
-            refuse!(Value, "out has {} bytes, which is not {} frames", out.len(), places.len());
+    /// The slots of the frames at `places`. Their planes stay until [`Self::let_go`].
+    pub fn hold(&mut self, key: Key, frames: Frames, places: &[usize]) -> Result<Vec<Slot>> {
+        let slots = self.contents().slots(key, frames, places)?;
+        slots.iter().for_each(|slot| self.planes.retain(slot.id()));
+        Ok(slots)
+    }
+
+    pub fn let_go(&mut self, slots: impl IntoIterator<Item = Slot>) {
+        slots.into_iter().for_each(|slot| self.planes.release(slot.id()));
+        self.planes.compact();
+    }
+
+    /// Puts frames that are held at `places`, each in turn, or else changes nothing.
+    pub fn put(&mut self, key: Key, frames: Frames, places: &[usize], held: &[Slot]) -> Result<()> {
+        self.contents().array(key, frames, places)?;
+        let planes = frames.planes();
+        if held.len() != places.len() * planes {
+            refuse!(Value, "{} planes are not {} frames", held.len(), places.len());
         }
-        // Looking all up first lets the cache misses overlap.
-        let mut ids = memory::room_for(places.len() * channels)?;
-        let slots = &self.arrays[&key].ids;
-        places.iter().for_each(|place| ids.extend(&slots[place * channels..][..channels]));
-        if !interleaved || channels == 1 {
-            self.planes.read(&ids, out);
-            return Ok(());
-        }
-        let mut planes = memory::zeros(frame_len)?;
-        for (ids, out) in ids.chunks(channels).zip(out.chunks_mut(frame_len)) {
-            self.planes.read(ids, &mut planes);
-            channels::join(self.backend, channels, &planes, out);
-        }
-        Ok(())
+        self.all_or_nothing(key, held.len(), |store, replaced| {
+            let mut frames = places.iter().zip(held.chunks(planes));
+            frames.try_for_each(|(place, slots)| store.set(key, place * planes, slots, replaced))
+        })
     }
 
     /// Puts frame `sources[i]` of `pixels` at `places[i]`, for each `i` in turn, or else changes
@@ -115,79 +118,177 @@ impl Store {
         (places, sources): (&[usize], &[usize]),
         pixels: &[u8],
     ) -> Result<()> {
-        let Frames { channels, interleaved } = frames;
-        let frame_len = self.check(key, channels, places)?;
-        let count = pixels.len() / frame_len;
+        self.contents().array(key, frames, places)?;
+        let (plane_len, planes) = (self.contents().plane_len, frames.planes());
+        let (frame_len, count) = (planes * plane_len, pixels.len() / (planes * plane_len));
         if sources.len() != places.len() || sources.iter().any(|&source| source >= count) {
             refuse!(Value, "{count} frames are too few for what is to be written");
         }
         memory::keep_spare();
-        let split = interleaved && channels > 1;
-        let mut planes = memory::zeros(if split { frame_len } else { 0 })?;
-        let mut packed: Vec<Option<Id>> = memory::room_for(count * channels)?;
-        packed.resize(count * channels, None);
-        let mut replaced = memory::room_for(places.len() * channels)?;
+        let mut split = memory::room_for(if frames.is_planar() { 0 } else { frame_len })?;
+        split.resize(split.capacity().min(frame_len), 0);
+        // Each frame is packed once, however often it is repeated.
+        let (mut packed, mut starts) =
+            (memory::room_for(count * planes)?, memory::room_for(count)?);
+        starts.resize(count, None);
+        let mut writer = match self.writer.take() {
+            Some(writer) => writer,
+            None => Writer::new(self.backend, plane_len, self.hash)?,
+        };
 
-        let Self { planes: pool, packer, hash, backend, .. } = self;
-        let array = self.arrays.get_mut(&key).expect("just checked");
-        let outcome = places.iter().zip(sources).try_for_each(|(&place, &source)| {
-            let mut frame = &pixels[source * frame_len..][..frame_len];
-            let packed = &mut packed[source * channels..][..channels];
-            if split && packed[0].is_none() {
-                channels::split(*backend, channels, frame, &mut planes);
-                frame = &planes;
-            }
-            for (channel, plane) in frame.chunks(frame_len / channels).enumerate() {
-                let slot = place * channels + channel;
-                let id = match packed[channel] {
-                    Some(id) => id,
-                    None => {
-                        let hash = hash(plane);
-                        pool.find(hash, plane).map(Ok).unwrap_or_else(|| {
-                            let neighbours = array.neighbours(slot, channels, row);
-                            let form = packer.pack(pool, plane, hash, &neighbours);
-                            pool.insert(hash, plane, form)
-                        })?
+        let outcome = self.all_or_nothing(key, places.len() * planes, |store, replaced| {
+            for (&place, &source) in places.iter().zip(sources) {
+                let start = *starts[source].get_or_insert(packed.len());
+                if start == packed.len() {
+                    let mut frame = &pixels[source * frame_len..][..frame_len];
+                    let mut scales = [0; MAX_CHANNELS];
+                    if !frames.is_planar() {
+                        frames.split(store.backend, frame, &mut split, &mut scales);
+                        frame = &split;
                     }
-                };
-                packed[channel] = Some(id);
-                pool.retain(id);
-                replaced.push((slot, std::mem::replace(&mut array.ids[slot], id)));
-                array.written = array.written.max(slot + 1);
+                    let target = Target { key, frames, place, row };
+                    writer.pack(&mut store.planes, target, frame, &scales, &mut packed)?;
+                }
+                store.set(key, place * planes, &packed[start..][..planes], replaced)?;
             }
             Ok(())
         });
-        // What was replaced has been kept until now, so that a failure can put it back.
-        for (slot, mut id) in replaced.into_iter().rev() {
-            if outcome.is_err() {
-                std::mem::swap(&mut array.ids[slot], &mut id);
-            }
-            pool.release(id);
-        }
+        self.writer = Some(writer);
+        self.let_go(packed);
         outcome
     }
 
-    /// The bytes in a frame, if the array has all of `places`.
-    fn check(&self, key: Key, channels: usize, places: &[usize]) -> Result<usize> {
-        let (Some(array), 1..=MAX_CHANNELS) = (self.arrays.get(&key), channels) else {
-            refuse!(Value, "there is no array {key} with frames of {channels} channels");
-        };
-        let count = array.ids.len() / channels;
-        if let Some(place) = places.iter().find(|&&place| place >= count) {
-            refuse!(Value, "there is no frame {place} among {count}");
+    /// Runs `change`, which sets up to `count` slots, and undoes them if it fails.
+    fn all_or_nothing(
+        &mut self,
+        key: Key,
+        count: usize,
+        change: impl FnOnce(&mut Self, &mut Vec<(usize, Slot)>) -> Result<()>,
+    ) -> Result<()> {
+        let mut replaced = memory::room_for(count)?;
+        let outcome = change(self, &mut replaced);
+        if outcome.is_err() {
+            for (at, slot) in replaced.iter_mut().rev() {
+                *slot = self.swap(key, *at, *slot).expect("its page has just been written");
+            }
         }
-        Ok(channels * self.plane_len())
+        self.let_go(replaced.into_iter().map(|(_, slot)| slot));
+        outcome
+    }
+
+    fn set(
+        &mut self,
+        key: Key,
+        first: usize,
+        slots: &[Slot],
+        replaced: &mut Vec<(usize, Slot)>,
+    ) -> Result<()> {
+        for (at, &slot) in (first..).zip(slots) {
+            // A slot that stays needs no page, so that restoring what a failed write left is safe.
+            if self.contents().arrays[&key].slot(at)? != slot {
+                replaced.push((at, self.swap(key, at, slot)?));
+                self.planes.retain(slot.id());
+            }
+        }
+        Ok(())
+    }
+
+    fn swap(&mut self, key: Key, at: usize, slot: Slot) -> Result<Slot> {
+        let array = self.planes.contents.arrays.get_mut(&key).expect("it has been checked");
+        let old = std::mem::replace(array.slots.edit(at)?, slot.0.to_le_bytes());
+        Ok(Slot(u32::from_le_bytes(old)))
     }
 }
 
-impl Slots {
-    /// The planes that a new one at `slot` may resemble: the one before it; the same colour in the
-    /// frame before, or the gray frame before last, as sprites flicker; and the one a row earlier,
-    /// going round as a ring does.
-    fn neighbours(&self, slot: usize, channels: usize, row: usize) -> [Id; 3] {
-        let len = self.ids.len();
-        let back = |slots: usize| self.ids[(slot + len - slots % len) % len];
-        let period = if channels.is_multiple_of(3) { 3 } else { 2 };
-        [back(1), back(period), back(row.wrapping_mul(channels))]
+/// Where a frame is to go.
+#[derive(Clone, Copy)]
+struct Target {
+    key: Key,
+    frames: Frames,
+    place: usize,
+    row: usize,
+}
+
+impl Target {
+    /// The planes that the next one after `own` may resemble: the same colour in the frame before,
+    /// or the last two gray frames, as sprites flicker; and the one a row earlier, going round as
+    /// a ring does.
+    fn neighbours(self, contents: &Contents, own: &[Slot], colour: bool) -> Result<[Id; 3]> {
+        let (array, planes) = (&contents.arrays[&self.key], self.frames.planes());
+        let (channels, plane) = (self.frames.channels, own.len());
+        let count = array.len / planes;
+        let earlier = |frames: usize, plane: usize| {
+            let place = (self.place + count - frames % count) % count;
+            array.slot(place * planes + plane).map(Slot::id)
+        };
+        let back = |steps: usize| {
+            if steps <= plane % channels {
+                return Ok(own[plane - steps].id());
+            }
+            let frames = (steps - plane % channels).div_ceil(channels);
+            earlier(frames, plane + frames * channels - steps)
+        };
+        let [first, second] = if colour { [back(3)?, ZEROS] } else { [back(1)?, back(2)?] };
+        Ok([first, second, earlier(self.row, plane)?])
+    }
+}
+
+/// Turns the planes of a frame into slots.
+struct Writer {
+    backend: Backend,
+    packer: Packer,
+    colours: Colours,
+    difference: Vec<u8>,
+}
+
+impl Writer {
+    fn new(backend: Backend, plane_len: usize, hash: fn(&[u8]) -> u32) -> Result<Self> {
+        let (packer, colours) = (Packer::new(backend, plane_len, hash)?, Colours::new()?);
+        Ok(Self { backend, packer, colours, difference: memory::zeros(plane_len)? })
+    }
+
+    fn memory(&self) -> usize {
+        self.packer.memory() + self.colours.memory() + self.difference.len()
+    }
+
+    /// Appends the frame's slots to `packed`, each as a user of its plane.
+    fn pack(
+        &mut self,
+        planes: &mut Planes,
+        target: Target,
+        frame: &[u8],
+        scales: &[u8],
+        packed: &mut Vec<Slot>,
+    ) -> Result<()> {
+        let (channels, len, start) = (target.frames.channels, self.difference.len(), packed.len());
+        let plane = |at: usize| &frame[at * len..][..len];
+        let (mut colour, mut after_new) = (false, false);
+        for at in 0..target.frames.planes() {
+            let (channel, relative) = (at % channels, colour && at % 3 != 0);
+            let mut pixels = plane(at);
+            if relative {
+                colours::subtract(self.backend, pixels, plane(at - at % 3), &mut self.difference);
+                pixels = &self.difference;
+            }
+            let hash = self.packer.hash(pixels);
+            if channels.is_multiple_of(3) && at % 3 == 0 {
+                let second = self.packer.hash(plane(at + 1));
+                colour = self.colours.recognise([hash, second], planes.with_hash(second).is_some());
+            }
+            let found = self.packer.find(planes, pixels, hash)?;
+            let id = match found {
+                Some(id) => id,
+                None => {
+                    let neighbours =
+                        target.neighbours(&planes.contents, &packed[start..], colour)?;
+                    // A stack holds the frame before, unless all of it is new.
+                    let search = if colour { channel < 3 } else { channel == 0 || after_new };
+                    self.packer.add(planes, pixels, hash, Hints { neighbours, search, relative })?
+                }
+            };
+            after_new = found.is_none();
+            packed.push(Slot::new(id, relative, if at < channels { scales[at] } else { 0 }));
+        }
+        Ok(())
     }
 }

@@ -1,12 +1,13 @@
 //! Allocations that report a lack of memory, where Rust's own would abort.
 
-use std::sync::Mutex;
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, Mutex};
 
 use bytemuck::Zeroable;
 
 use crate::error::{Error, Result};
 
-/// Freed when memory runs out: a patch can be so small that no room is left to report its failure.
+/// Freed when memory runs out: an allocation can be so small that no room is left to report its failure.
 static SPARE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 
 /// Call before allocations that may be small.
@@ -30,8 +31,56 @@ pub fn room_for<T>(len: usize) -> Result<Vec<T>> {
     Ok(items)
 }
 
-pub fn boxed(bytes: &[u8]) -> Result<Box<[u8]>> {
-    let mut copy = room_for(bytes.len())?;
-    copy.extend_from_slice(bytes);
-    Ok(copy.into_boxed_slice())
+pub fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
+    items.try_reserve(1).map_err(lacking)?;
+    items.push(item);
+    Ok(())
+}
+
+pub fn copied<T: Clone>(items: &[T]) -> Result<Vec<T>> {
+    let mut copy = room_for(items.len())?;
+    copy.extend_from_slice(items);
+    Ok(copy)
+}
+
+/// `Arc` has no constructor that may fail, so its room is first taken and given back.
+pub fn shared<T>(value: T) -> Result<Arc<T>> {
+    std::hint::black_box(room_for::<([usize; 2], T)>(1)?);
+    Ok(Arc::new(value))
+}
+
+/// A cache line, and the widest vector.
+pub const LINE: usize = 64;
+
+/// Whole cache lines, which start as zeros.
+#[derive(Default)]
+pub struct Lines {
+    bytes: Vec<u8>,
+    start: usize,
+}
+
+impl Lines {
+    /// Room for `len` bytes at least.
+    pub fn new(len: usize) -> Result<Self> {
+        let mut bytes = zeros::<u8>(len.next_multiple_of(LINE) + LINE)?;
+        let start = bytes.as_ptr().addr().wrapping_neg() % LINE;
+        bytes.truncate(start + len.next_multiple_of(LINE));
+        Ok(Self { bytes, start })
+    }
+}
+
+impl Deref for Lines {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &self.bytes[self.start..]
+    }
+}
+
+impl DerefMut for Lines {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[self.start..]
+    }
 }

@@ -1,232 +1,213 @@
-//! The planes of a store, each held whole or as a patch on another, and freed with its last user.
+//! The planes of a store: found by their hash, and freed with their last user.
 
 use std::iter;
 
 use hashbrown::HashTable;
-use smallvec::SmallVec;
 
+use super::blocks::{PAGE_BYTES, require};
+use super::codec::SLACK;
+use super::contents::{Contents, Entry, HEADER, Id, MAX_DEPTH, MAX_ID, ZEROS, record};
 use super::memory;
-use super::patch::Patch;
-use super::recent::Recent;
-use crate::error::{Result, refuse};
+use super::slabs::Slabs;
+use crate::error::{Error, Result, refuse};
 
-pub type Id = u32;
-
-/// The plane of zeros, which is always there. Zeroed memory is full of its id.
-pub const ZEROS: Id = 0;
-/// The most patches that may lie between a plane and a whole one.
-pub const MAX_DEPTH: usize = 32;
-pub const NONE: Id = Id::MAX;
+/// In place of a count of users: the plane is free, and the other bits name the next that is.
+const VACANT: u32 = 1 << 31;
 /// A count of users that has stopped counting: such a plane is never freed.
-const FOR_EVER: u32 = u32::MAX;
-/// About what the allocator adds to each block.
-const BLOCK_OVERHEAD: usize = 16;
-/// How many planes back in a read to look for a head start. It reaches the same colour in RGB.
-const LOOK_BACK: usize = 3;
+const FOR_EVER: u32 = VACANT - 1;
 
-/// How a plane is held.
-#[derive(Clone, Copy)]
-pub enum Form<'a> {
-    Whole(&'a [u8]),
-    Patched(Id, Patch<'a>),
-}
-
-struct Entry {
-    bytes: Box<[u8]>,
-    /// [`NONE`] for a whole plane. For a vacant entry, the next vacant one.
-    base: Id,
-    runs: u32,
-    /// The slots of arrays that hold the plane, and the patches on it.
-    users: u32,
-    hash: u32,
-}
-
-impl Entry {
-    fn form(&self) -> Form<'_> {
-        match self.base {
-            NONE => Form::Whole(&self.bytes),
-            base => Form::Patched(base, Patch { bytes: &self.bytes, runs: self.runs as usize }),
-        }
-    }
-}
-
+/// Every plane that is in use has been checked to have a patch and a short chain.
 pub struct Planes {
-    entries: Vec<Entry>,
+    pub contents: Contents,
+    slabs: Slabs,
+    /// For each plane, the slots that hold it and the patches on it.
+    users: Vec<u32>,
+    /// [`ZEROS`] if no plane is.
     vacant: Id,
     /// The latest plane with each hash.
     by_hash: HashTable<Id>,
-    held: usize,
-    recent: Recent,
+}
+
+fn entry(contents: &Contents, id: Id) -> Entry {
+    contents.entry(id).expect("blocks in memory have been checked")
 }
 
 impl Planes {
-    pub fn new(len: usize, hash: impl Fn(&[u8]) -> u32) -> Result<Self> {
-        let (bytes, recent) = (memory::zeros(len)?.into_boxed_slice(), Recent::new(len)?);
-        let zeros = Entry { hash: hash(&bytes), bytes, base: NONE, runs: 0, users: FOR_EVER };
-        let mut by_hash = HashTable::new();
-        by_hash.insert_unique(spread(zeros.hash), ZEROS, |_| spread(zeros.hash));
-        Ok(Self { entries: vec![zeros], vacant: NONE, by_hash, held: len, recent })
+    /// Takes over `contents`, which may be anything but mapped. It calls `pause` now and then, and
+    /// gives up if that fails.
+    pub fn adopt<E: From<Error>>(
+        mut contents: Contents,
+        mut pause: impl FnMut() -> std::result::Result<(), E>,
+    ) -> std::result::Result<Self, E> {
+        let pages = contents.entries.pages.iter().map(|page| page.unchecked().len());
+        require(pages.clone().rev().skip(1).all(|len| len == PAGE_BYTES), "its planes have gaps")?;
+        let count = (pages.sum::<usize>() / size_of::<Entry>()).max(1);
+        require(count <= MAX_ID as usize + 1, "it has too many planes")?;
+        let (slabs, users) =
+            (Slabs::new(contents.plane_len, &contents.slabs)?, memory::zeros(count)?);
+        let arrays = std::mem::take(&mut contents.arrays);
+        let mut planes = Self { contents, slabs, users, vacant: ZEROS, by_hash: HashTable::new() };
+        planes.users[0] = FOR_EVER;
+        for (at, slot) in arrays.values().flat_map(|array| array.written()).enumerate() {
+            if at % 4096 == 0 {
+                pause()?;
+            }
+            planes.adopt_plane(slot.id())?;
+        }
+        planes.contents.arrays = arrays;
+
+        let used = planes.users.iter().filter(|&&users| users > 0).count();
+        planes.by_hash.try_reserve(used, |_| 0).map_err(memory::lacking)?;
+        for id in (1..count as Id).rev() {
+            if id % 4096 == 0 {
+                pause()?;
+            }
+            if planes.users[id as usize] == 0 {
+                planes.vacate(id);
+            } else {
+                require(planes.lineage(id).nth(MAX_DEPTH).is_none(), "a chain is too long")?;
+                planes.index(id);
+            }
+        }
+        for slab in 0..planes.contents.slabs.len() {
+            planes.slabs.free_if_unused(&mut planes.contents.slabs, slab);
+        }
+        Ok(planes)
     }
 
-    pub fn plane_len(&self) -> usize {
-        self.bytes(ZEROS).len()
-    }
-
-    /// One more than the highest id so far.
-    pub fn id_limit(&self) -> usize {
-        self.entries.len()
-    }
-
-    pub fn is_used(&self, id: Id) -> bool {
-        self.entries[id as usize].users > 0
+    fn adopt_plane(&mut self, mut id: Id) -> Result<()> {
+        loop {
+            require((id as usize) < self.users.len(), "a plane is missing")?;
+            self.retain(id);
+            if self.users[id as usize] > 1 {
+                return Ok(());
+            }
+            let Entry { slab, base, .. } = self.entry(id);
+            self.slabs.take(slab, self.contents.patch(id)?.len() - SLACK);
+            id = base;
+        }
     }
 
     pub fn memory(&self) -> usize {
-        let entries = self.entries.capacity() * size_of::<Entry>();
-        self.held + entries + self.by_hash.allocation_size() + self.recent.memory()
+        let tables = 4 * self.users.capacity() + self.by_hash.allocation_size();
+        self.contents.memory() + self.slabs.memory() + tables
     }
 
-    pub fn form(&self, id: Id) -> Form<'_> {
-        self.entries[id as usize].form()
+    pub fn is_used(&self, id: Id) -> bool {
+        self.users[id as usize] < VACANT
     }
 
-    /// What is held for a plane: its pixels, or its patch.
-    pub fn bytes(&self, id: Id) -> &[u8] {
-        &self.entries[id as usize].bytes
+    pub fn entry(&self, id: Id) -> Entry {
+        entry(&self.contents, id)
     }
 
-    /// The plane, its base, and so on to a whole one.
+    /// A plane's patch, followed by its slack.
+    pub fn patch(&self, id: Id) -> &[u8] {
+        self.contents.patch(id).expect("a plane in use has one")
+    }
+
+    /// The plane, its base, and so on to its key, which is a patch on zeros.
     pub fn lineage(&self, id: Id) -> impl Iterator<Item = Id> {
-        let base = |&id: &Id| Some(self.entries[id as usize].base).filter(|&base| base != NONE);
-        iter::successors(Some(id), base)
+        iter::successors(Some(id), |&id| Some(self.entry(id).base)).take_while(|&id| id != ZEROS)
     }
 
-    /// The plane that has these pixels. The hash only proposes one; the bytes decide.
-    pub fn find(&mut self, hash: u32, pixels: &[u8]) -> Option<Id> {
-        let &id = self.by_hash.find(spread(hash), |&id| self.entries[id as usize].hash == hash)?;
-        (self.show(id) == pixels).then_some(id)
+    /// The plane that may have the pixels with this hash.
+    pub fn with_hash(&self, hash: u32) -> Option<Id> {
+        self.by_hash.find(spread(hash), |&id| self.entry(id).hash == hash).copied()
     }
 
-    /// Adds a plane that has no user yet.
-    pub fn insert(&mut self, hash: u32, pixels: &[u8], form: Form) -> Result<Id> {
-        let (base, runs, bytes) = match form {
-            Form::Whole(bytes) => (NONE, 0, bytes),
-            Form::Patched(base, patch) => (base, patch.runs as u32, patch.bytes),
-        };
-        self.make_room()?;
-        let entry = Entry { bytes: memory::boxed(bytes)?, base, runs, users: 0, hash };
-        self.held += bytes.len() + BLOCK_OVERHEAD;
-        let id = match self.vacant {
-            NONE => {
-                self.entries.push(entry);
-                self.entries.len() as Id - 1
+    /// Adds a plane that has one user.
+    pub fn insert(&mut self, hash: u32, base: Id, patch: &[u8]) -> Result<Id> {
+        let count = self.users.len();
+        if self.vacant == ZEROS {
+            if count > MAX_ID as usize {
+                refuse!(Memory, "the FrameArray holds {count} planes, and has no room for more");
             }
-            id => {
-                self.vacant = std::mem::replace(&mut self.entries[id as usize], entry).base;
-                id
+            if count == self.users.capacity() {
+                // Doubling would leave up to half of a large table unused.
+                self.users.try_reserve_exact(count / 8 + 16).map_err(memory::lacking)?;
             }
-        };
-        if base != NONE {
-            self.retain(base);
-            self.recent.claim(id, None).copy_from_slice(pixels);
+            self.users.push(0);
+            self.vacate(count as Id);
         }
-        let hash_of = |&id: &Id| self.entries[id as usize].hash;
-        let same = |other: &Id| hash_of(other) == hash;
-        self.by_hash.entry(spread(hash), same, |id| spread(hash_of(id))).insert(id);
+        let rehash = |&id: &Id| spread(entry(&self.contents, id).hash);
+        self.by_hash.try_reserve(1, rehash).map_err(memory::lacking)?;
+        let id = self.vacant;
+        self.place(id, base, hash, patch)?;
+        self.vacant = std::mem::replace(&mut self.users[id as usize], 1) & !VACANT;
+        self.retain(base);
+        self.index(id);
         Ok(id)
     }
 
-    fn make_room(&mut self) -> Result<()> {
-        let count = self.entries.len();
-        if self.vacant == NONE && count == self.entries.capacity() {
-            if count >= NONE as usize / 2 {
-                refuse!(Memory, "the FrameArray holds {count} planes, and has no room for more");
-            }
-            // Doubling would leave up to half of a large table unused.
-            self.entries.try_reserve_exact(count / 8 + 16).map_err(memory::lacking)?;
-        }
-        let rehash = |&id: &Id| spread(self.entries[id as usize].hash);
-        self.by_hash.try_reserve(1, rehash).map_err(memory::lacking)
+    /// Appends a plane's patch, and points its entry there.
+    fn place(&mut self, id: Id, base: Id, hash: u32, patch: &[u8]) -> Result<()> {
+        let entry = self.contents.entries.edit(id as usize)?;
+        let (slab, offset) = self.slabs.append(&mut self.contents.slabs, id, patch)?;
+        *entry = Entry { slab, offset, base, hash }.to_bytes();
+        Ok(())
+    }
+
+    fn index(&mut self, id: Id) {
+        let hash_of = |&id: &Id| entry(&self.contents, id).hash;
+        let hash = hash_of(&id);
+        self.by_hash
+            .entry(spread(hash), |other| hash_of(other) == hash, |id| spread(hash_of(id)))
+            .insert(id);
+    }
+
+    fn vacate(&mut self, id: Id) {
+        self.users[id as usize] = VACANT | std::mem::replace(&mut self.vacant, id);
     }
 
     pub fn retain(&mut self, id: Id) {
-        let users = &mut self.entries[id as usize].users;
-        *users = users.saturating_add(1);
+        let users = &mut self.users[id as usize];
+        *users = FOR_EVER.min(*users + 1);
     }
 
+    /// It never allocates.
     pub fn release(&mut self, mut id: Id) {
-        while id != NONE {
-            let entry = &mut self.entries[id as usize];
-            if entry.users != FOR_EVER {
-                entry.users -= 1;
-            }
-            if entry.users > 0 {
+        loop {
+            let users = &mut self.users[id as usize];
+            *users -= u32::from(*users != FOR_EVER);
+            if *users > 0 {
                 return;
             }
-            if let Ok(found) = self.by_hash.find_entry(spread(entry.hash), |&other| other == id) {
+            let (Entry { slab, base, hash, .. }, len) = (self.entry(id), self.patch(id).len());
+            if let Ok(found) = self.by_hash.find_entry(spread(hash), |&other| other == id) {
                 found.remove();
             }
-            self.recent.forget(id);
-            self.held -= std::mem::take(&mut entry.bytes).len() + BLOCK_OVERHEAD;
-            let base = std::mem::replace(&mut entry.base, self.vacant);
-            (self.vacant, id) = (id, base);
-        }
-    }
-
-    /// The pixels of a plane.
-    pub fn show(&mut self, id: Id) -> &[u8] {
-        if self.entries[id as usize].base == NONE {
-            return self.bytes(id);
-        }
-        if let Some(place) = self.recent.place(id) {
-            return self.recent.at(place);
-        }
-        let (start, route) = Route::to(id, &self.entries, |id| self.recent.place(id).is_some());
-        let at_hand = self.recent.place(start);
-        let pixels = self.recent.claim(id, at_hand);
-        if at_hand.is_none() {
-            pixels.copy_from_slice(&self.entries[start as usize].bytes);
-        }
-        route.apply(pixels);
-        pixels
-    }
-
-    /// Writes the planes one after another. Each starts from an earlier one where it can.
-    pub fn read(&self, ids: &[Id], out: &mut [u8]) {
-        let len = self.plane_len();
-        for (k, &id) in ids.iter().enumerate() {
-            let (done, rest) = out.split_at_mut(k * len);
-            let place = |id| (k.saturating_sub(LOOK_BACK)..k).find(|&j| ids[j] == id);
-            let (start, route) = Route::to(id, &self.entries, |id| place(id).is_some());
-            rest[..len].copy_from_slice(match place(start) {
-                Some(j) => &done[j * len..][..len],
-                None => self.bytes(start),
-            });
-            route.apply(&mut rest[..len]);
-        }
-    }
-}
-
-/// Patches, the last to be applied first.
-struct Route<'a>(SmallVec<[Patch<'a>; MAX_DEPTH]>);
-
-impl<'a> Route<'a> {
-    /// The nearest plane in a lineage that is whole or `at_hand`, and the way on from there.
-    #[inline(always)]
-    fn to(mut id: Id, entries: &'a [Entry], at_hand: impl Fn(Id) -> bool) -> (Id, Self) {
-        let mut route = Route(SmallVec::new());
-        while !at_hand(id)
-            && let Form::Patched(base, patch) = entries[id as usize].form()
-        {
-            route.0.push(patch);
+            self.slabs.give_up(&mut self.contents.slabs, slab, len - SLACK);
+            self.vacate(id);
             id = base;
         }
-        (id, route)
     }
 
-    #[inline(always)]
-    fn apply(self, plane: &mut [u8]) {
-        self.0.iter().rev().for_each(|patch| patch.apply(plane));
+    /// Moves patches out of slabs with holes. Short of memory, it leaves the rest for later.
+    pub fn compact(&mut self) {
+        for _ in 0..self.contents.slabs.len() {
+            match self.slabs.next_to_empty(&self.contents.slabs) {
+                Some(slab) if self.empty(slab).is_ok() => {}
+                _ => return,
+            }
+        }
+    }
+
+    fn empty(&mut self, slab: usize) -> Result<()> {
+        let (block, mut offset) = (self.contents.slabs[slab].clone(), 0);
+        while let Some((id, patch)) = record(block.unchecked(), offset) {
+            let (old, patch) = (self.entry(id), &patch[..patch.len() - SLACK]);
+            let is_here = (old.slab as usize, old.offset as usize) == (slab, offset);
+            if is_here && id != ZEROS && (id as usize) < self.users.len() && self.is_used(id) {
+                self.place(id, old.base, old.hash, patch)?;
+                self.slabs.give_up(&mut self.contents.slabs, old.slab, patch.len());
+                if self.contents.slabs[slab].unchecked().is_empty() {
+                    break;
+                }
+            }
+            offset += HEADER + patch.len();
+        }
+        Ok(())
     }
 }
 

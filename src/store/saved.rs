@@ -1,175 +1,239 @@
-//! A store as bytes, in the form that `docs/replay.md` promises to keep reading.
+//! A store's index and the head of a file, in the forms that `docs/replay.md` promises to keep
+//! reading. The blocks follow as they lie in memory. What is read here may be anything.
 
-use std::io::{self, Write};
-
-use super::arrays::{Slots, Store};
+use super::blocks::{Block, Bytes, PAGE_BYTES, Table, check, damaged, require};
+use super::contents::{Array, Contents, MAX_SLOTS};
 use super::memory;
-use super::patch::Patch;
-use super::planes::{Form, Id, MAX_DEPTH, ZEROS};
 use crate::error::{Error, Result, refuse};
-use crate::simd::Backend;
 
-const MAGIC: &[u8; 8] = b"FWFRAMES";
-const VERSION: u32 = 1;
-/// In place of the base of a plane that is held whole.
-const WHOLE: u32 = u32::MAX;
-const HEADER_BYTES: usize = 24;
-const PLANE_HEADER_BYTES: usize = 12;
-const ARRAY_HEADER_BYTES: usize = 24;
-const CHECKSUM_BYTES: usize = 4;
+pub use super::version1::load as load_version_1;
 
-impl Store {
-    fn saved_planes(&self) -> impl Iterator<Item = Id> {
-        (ZEROS + 1..self.planes.id_limit() as Id).filter(|&id| self.planes.is_used(id))
+type Outcome<T, E> = std::result::Result<T, E>;
+
+const INDEX_MAGIC: &[u8; 8] = b"FWFRAMES";
+const INDEX_VERSION: u32 = 2;
+const FILE_MAGIC: &[u8; 8] = b"FWARRAYS";
+const FILE_VERSION: u32 = 1;
+/// A file's magic, its version, and the length of its whole head.
+const FILE_START: usize = 20;
+
+pub fn checksum(block: &Block) -> Result<u32> {
+    block.bytes().map(crc32fast::hash)
+}
+
+/// Describes `contents`, whose blocks have these checksums.
+pub fn index(contents: &Contents, checksums: &[u32]) -> Result<Vec<u8>> {
+    let Contents { plane_len, entries, slabs, arrays } = contents;
+    let mut out = memory::room_for(32 + 20 * arrays.len() + 8 * checksums.len())?;
+    out.extend(INDEX_MAGIC);
+    let numbers =
+        [INDEX_VERSION as usize, *plane_len, entries.pages.len(), slabs.len(), arrays.len()];
+    out.extend(numbers.map(|number| (number as u32).to_le_bytes()).as_flattened());
+    for (key, array) in arrays {
+        out.extend([*key, array.len as u64].map(u64::to_le_bytes).as_flattened());
+        out.extend((array.slots.pages.len() as u32).to_le_bytes());
     }
-
-    /// The bytes that [`Self::save`] writes.
-    pub fn saved_len(&self) -> usize {
-        let planes = self.saved_planes().map(|id| PLANE_HEADER_BYTES + self.planes.bytes(id).len());
-        let arrays = self.arrays.values().map(|array| ARRAY_HEADER_BYTES + 4 * array.written);
-        HEADER_BYTES + planes.chain(arrays).sum::<usize>() + CHECKSUM_BYTES
+    for (block, &checksum) in contents.blocks().zip(checksums) {
+        out.extend([block.unchecked().len() as u32, checksum].map(u32::to_le_bytes).as_flattened());
     }
+    Ok(sealed(out))
+}
 
-    /// Fills `out`, which has [`Self::saved_len`] bytes.
-    pub fn save(&self, out: &mut [u8]) -> Result<()> {
-        let mut numbers = memory::zeros(self.planes.id_limit())?;
-        let (body, checksum) = out.split_last_chunk_mut().expect("there is room for a checksum");
-        self.write_body(&mut numbers, body).expect("saved_len counts every byte");
-        *checksum = crc32fast::hash(body).to_le_bytes();
-        Ok(())
-    }
-
-    /// Planes are numbered afresh as they go out, each after its base.
-    fn write_body(&self, numbers: &mut [u32], mut out: &mut [u8]) -> io::Result<()> {
-        let counts = [self.plane_len(), self.saved_planes().count(), self.arrays.len()];
-        out.write_all(MAGIC)?;
-        out.write_all(&VERSION.to_le_bytes())?;
-        out.write_all(counts.map(|count| (count as u32).to_le_bytes()).as_flattened())?;
-        let (mut count, mut waiting) = (0, Vec::new());
-        for id in self.saved_planes() {
-            let is_new = |&id: &Id| id != ZEROS && numbers[id as usize] == 0;
-            waiting.extend(self.planes.lineage(id).take_while(is_new));
-            while let Some(id) = waiting.pop() {
-                let (base, runs, bytes) = match self.planes.form(id) {
-                    Form::Whole(bytes) => (WHOLE, 0, bytes),
-                    Form::Patched(base, patch) => (numbers[base as usize], patch.runs, patch.bytes),
-                };
-                let header = [base, runs as u32, bytes.len() as u32];
-                out.write_all(header.map(u32::to_le_bytes).as_flattened())?;
-                out.write_all(bytes)?;
-                count += 1;
-                numbers[id as usize] = count;
-            }
+/// The contents that `index` describes. `next` gives a block of some length and checksum.
+fn contents<E: From<Error>>(
+    index: &[u8],
+    mut next: impl FnMut(usize, u32) -> Outcome<Block, E>,
+) -> Outcome<Contents, E> {
+    let mut fields = Fields::unsealed(index, INDEX_MAGIC, INDEX_VERSION)?;
+    let mut contents = fields.contents()?;
+    let (entry_pages, slabs, arrays) = (fields.count()?, fields.count()?, fields.count()?);
+    let mut arrays = Fields(fields.take(arrays.saturating_mul(20))?);
+    let mut blocks = |count: usize, longest: usize| -> Outcome<_, E> {
+        let mut listed = Fields(fields.take(count.saturating_mul(8))?);
+        let mut blocks = memory::room_for(count)?;
+        for _ in 0..count {
+            let (len, checksum) = (listed.count()?, listed.u32()?);
+            require(len <= longest, "a page is too long")?;
+            blocks.push(next(len, checksum)?);
         }
-        for (&key, Slots { ids, written }) in &self.arrays {
-            let header = [key, ids.len() as u64, *written as u64];
-            out.write_all(header.map(u64::to_le_bytes).as_flattened())?;
-            for &id in &ids[..*written] {
-                out.write_all(&numbers[id as usize].to_le_bytes())?;
-            }
-        }
-        Ok(())
+        Ok(blocks)
+    };
+    contents.entries.pages = blocks(entry_pages, PAGE_BYTES)?;
+    contents.slabs = blocks(slabs, usize::MAX)?;
+    while !arrays.0.is_empty() {
+        let (key, len) = arrays.array(&contents)?;
+        let pages = blocks(arrays.count()?, PAGE_BYTES)?;
+        contents.arrays.insert(key, Array { len, slots: Table { pages } });
+    }
+    fields.end()?;
+    Ok(contents)
+}
+
+fn checked(bytes: Bytes, len: usize, checksum: u32) -> Result<Block> {
+    require((*bytes).as_ref().len() == len, "a block has the wrong length")?;
+    check((*bytes).as_ref(), checksum)?;
+    Ok(Block::Lent(bytes))
+}
+
+/// The contents that a pickle holds. `next` gives its blocks, and then `None`.
+pub fn from_blocks<E: From<Error>>(
+    index: &[u8],
+    mut next: impl FnMut() -> Outcome<Option<Bytes>, E>,
+) -> Outcome<Contents, E> {
+    let missing = || damaged("a block is missing");
+    let contents =
+        contents::<E>(index, |len, sum| Ok(checked(next()?.ok_or_else(missing)?, len, sum)?))?;
+    require(next()?.is_none(), "it goes on after its end")?;
+    Ok(contents)
+}
+
+/// What a file has before its blocks.
+pub fn file_head(description: &[u8], indexes: &[Vec<u8>]) -> Result<Vec<u8>> {
+    let parts = [description].into_iter().chain(indexes.iter().map(Vec::as_slice));
+    let len = FILE_START + parts.clone().map(|part| 8 + part.len()).sum::<usize>() + 4;
+    let mut out = memory::room_for(len)?;
+    out.extend(FILE_MAGIC);
+    out.extend(FILE_VERSION.to_le_bytes());
+    out.extend((len as u64).to_le_bytes());
+    for part in parts {
+        out.extend((part.len() as u64).to_le_bytes());
+        out.extend(part);
+    }
+    Ok(sealed(out))
+}
+
+pub struct File {
+    pub description: Vec<u8>,
+    /// The checksum of the head, which has those of all else. Other contents have another.
+    pub fingerprint: u64,
+    pub stores: Vec<Contents>,
+}
+
+impl File {
+    /// Reads and checks a file of `len` bytes. `read` gives the next so many, or fewer at its end.
+    pub fn read<E: From<Error>>(
+        len: usize,
+        mut read: impl FnMut(usize) -> Outcome<Bytes, E>,
+    ) -> Outcome<Self, E> {
+        let start = read(FILE_START)?;
+        let mut head = memory::copied((*start).as_ref())?;
+        let rest = read(head_len(&head, len)? - FILE_START)?;
+        head.try_reserve_exact((*rest).as_ref().len()).map_err(memory::lacking)?;
+        head.extend((*rest).as_ref());
+        Self::with_head(&head, len, |range, sum| Ok(checked(read(range.len())?, range.len(), sum)?))
     }
 
-    /// The store that `bytes` hold. They may be anything.
-    pub fn load(backend: Backend, bytes: &[u8]) -> Result<Self> {
-        Self::load_pausing(backend, bytes, || Ok(()))
+    /// Reads and checks only the head. Each block is checked when a read first needs it.
+    pub fn map(file: &Bytes) -> Result<Self> {
+        let bytes = (**file).as_ref();
+        let head = &bytes[..head_len(bytes, bytes.len())?];
+        Self::with_head(head, bytes.len(), |range, checksum| Block::mapped(file, range, checksum))
     }
 
-    /// As [`Self::load`]. It calls `pause` before each plane, and gives up if that fails.
-    pub fn load_pausing<E: From<Error>>(
-        backend: Backend,
-        bytes: &[u8],
-        mut pause: impl FnMut() -> std::result::Result<(), E>,
-    ) -> std::result::Result<Self, E> {
-        let mut reader = Reader(bytes);
-        require(reader.take(MAGIC.len())? == MAGIC, "it does not begin as one does")?;
-        let version = reader.u32()?;
-        if version != VERSION {
-            refuse!(
-                Value,
-                "the saved FrameArray has version {version}, but this framewarp reads version \
-                 {VERSION}; it is damaged, or needs a newer framewarp"
-            );
+    fn with_head<E: From<Error>>(
+        head: &[u8],
+        file_len: usize,
+        mut block_at: impl FnMut(std::ops::Range<usize>, u32) -> Outcome<Block, E>,
+    ) -> Outcome<Self, E> {
+        let mut fields = Fields::unsealed(head, FILE_MAGIC, FILE_VERSION)?;
+        fields.size()?;
+        let (description, mut stores, mut at) = (fields.part()?, Vec::new(), head.len());
+        while !fields.0.is_empty() {
+            let store = contents(fields.part()?, |len, checksum| {
+                require(len <= file_len - at, "it ends too soon")?;
+                at += len;
+                block_at(at - len..at, checksum)
+            })?;
+            memory::push(&mut stores, store)?;
         }
-        let checksum = reader.0.split_off(reader.0.len().saturating_sub(CHECKSUM_BYTES)..);
-        let sum = crc32fast::hash(&bytes[..bytes.len() - CHECKSUM_BYTES]).to_le_bytes();
-        require(checksum == Some(&sum), "its checksum is wrong")?;
-
-        let (plane_len, planes, arrays) = (reader.u32()?, reader.u32()?, reader.u32()?);
-        let mut store = Self::new(backend, plane_len as usize).map_err(|error| match error {
-            Error::Value(fault) => damaged(&fault),
-            other => other,
-        })?;
-        let mut pixels = memory::zeros(store.plane_len())?;
-        for _ in 0..planes {
-            pause()?;
-            store.load_plane(&mut reader, &mut pixels)?;
-        }
-        (0..arrays).try_for_each(|_| store.load_array(&mut reader))?;
-        require(reader.0.is_empty(), "it goes on after its end")?;
-        require(store.saved_planes().count() == planes as usize, "a plane is never used")?;
-        Ok(store)
-    }
-
-    /// A new store gives out ids in order, so each plane's id is its number.
-    fn load_plane(&mut self, reader: &mut Reader, pixels: &mut [u8]) -> Result<()> {
-        let (base, runs, len) = (reader.u32()?, reader.u32()? as usize, reader.u32()? as usize);
-        let bytes = reader.take(len)?;
-        if base == WHOLE {
-            require(len == pixels.len() && runs == 0, "a plane has the wrong size")?;
-            return self.planes.insert((self.hash)(bytes), bytes, Form::Whole(bytes)).map(drop);
-        }
-        let patch = Patch { bytes, runs };
-        require((base as usize) < self.planes.id_limit(), "a patch comes before its base")?;
-        require(self.planes.lineage(base).count() <= MAX_DEPTH, "a chain of patches is too long")?;
-        require(patch.fits(pixels.len()), "a patch does not fit its plane")?;
-        pixels.copy_from_slice(self.planes.show(base));
-        patch.apply(pixels);
-        self.planes.insert((self.hash)(pixels), pixels, Form::Patched(base, patch)).map(drop)
-    }
-
-    fn load_array(&mut self, reader: &mut Reader) -> Result<()> {
-        let (key, len, written) = (reader.u64()?, reader.size()?, reader.size()?);
-        require((self.next_key..1 << 63).contains(&key), "its arrays are out of order")?;
-        require(written <= len, "an array overflows")?;
-        let numbers = reader.take(written.saturating_mul(4))?.as_chunks().0;
-        let mut ids = memory::zeros(len)?;
-        for (id, &number) in ids.iter_mut().zip(numbers) {
-            *id = Id::from_le_bytes(number);
-            require((*id as usize) < self.planes.id_limit(), "an array names a missing plane")?;
-            self.planes.retain(*id);
-        }
-        self.arrays.insert(key, Slots { ids, written });
-        self.next_key = key + 1;
-        Ok(())
+        require(at == file_len, "it goes on after its end")?;
+        let fingerprint = twox_hash::XxHash3_64::oneshot(head);
+        Ok(Self { description: memory::copied(description)?, fingerprint, stores })
     }
 }
 
-struct Reader<'a>(&'a [u8]);
+fn head_len(start: &[u8], file_len: usize) -> Result<usize> {
+    if !start.starts_with(FILE_MAGIC) {
+        refuse!(Value, "the file is damaged, or was not written by framewarp.save");
+    }
+    let len = Fields::after_version(start, FILE_MAGIC, FILE_VERSION)?.size()?;
+    require((FILE_START..=file_len).contains(&len), "it ends too soon")?;
+    Ok(len)
+}
 
-impl<'a> Reader<'a> {
-    fn take(&mut self, len: usize) -> Result<&'a [u8]> {
+fn sealed(mut bytes: Vec<u8>) -> Vec<u8> {
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+/// What is still to be read.
+pub(super) struct Fields<'a>(&'a [u8]);
+
+impl<'a> Fields<'a> {
+    fn after_version(bytes: &'a [u8], magic: &[u8; 8], wanted: u32) -> Result<Self> {
+        let mut fields = Self(bytes);
+        require(fields.take(magic.len())? == magic, "it does not begin as one does")?;
+        let version = fields.u32()?;
+        if version != wanted {
+            refuse!(
+                Value,
+                "the saved FrameArray has version {version} in place of {wanted}; it is damaged, \
+                 or needs a newer framewarp"
+            );
+        }
+        Ok(fields)
+    }
+
+    /// What lies between the version and the checksum.
+    pub fn unsealed(bytes: &'a [u8], magic: &[u8; 8], version: u32) -> Result<Self> {
+        let fields = Self::after_version(bytes, magic, version)?;
+        let (fields, &sum) =
+            fields.0.split_last_chunk().ok_or_else(|| damaged("it ends too soon"))?;
+        check(&bytes[..bytes.len() - sum.len()], u32::from_le_bytes(sum))?;
+        Ok(Self(fields))
+    }
+
+    pub fn take(&mut self, len: usize) -> Result<&'a [u8]> {
         self.0.split_off(..len).ok_or_else(|| damaged("it ends too soon"))
     }
 
-    fn u32(&mut self) -> Result<u32> {
+    pub fn u32(&mut self) -> Result<u32> {
         Ok(u32::from_le_bytes(self.take(4)?.try_into().expect("four bytes")))
+    }
+
+    pub fn count(&mut self) -> Result<usize> {
+        Ok(self.u32()? as usize)
     }
 
     fn u64(&mut self) -> Result<u64> {
         Ok(u64::from_le_bytes(self.take(8)?.try_into().expect("eight bytes")))
     }
 
-    fn size(&mut self) -> Result<usize> {
-        self.u64()?.try_into().map_err(memory::lacking)
+    pub fn size(&mut self) -> Result<usize> {
+        self.u64()?.try_into().map_err(|_| damaged("a length is too large"))
     }
-}
 
-fn damaged(fault: &str) -> Error {
-    Error::Value(format!("the saved FrameArray is damaged: {fault}"))
-}
+    /// A length, and so many bytes.
+    fn part(&mut self) -> Result<&'a [u8]> {
+        let len = self.size()?;
+        self.take(len)
+    }
 
-fn require(holds: bool, fault: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(damaged(fault)) }
+    /// Empty contents, for the length of a plane that comes next.
+    pub fn contents(&mut self) -> Result<Contents> {
+        Contents::new(self.count()?).map_err(|fault| damaged(&fault.to_string()))
+    }
+
+    /// The key and the count of slots of an array that may be added to `contents`.
+    pub fn array(&mut self, contents: &Contents) -> Result<(u64, usize)> {
+        let (key, len) = (self.u64()?, self.size()?);
+        let in_order = contents.arrays.last_key_value().is_none_or(|(&last, _)| last < key);
+        require(in_order && key < 1 << 63, "its arrays are out of order")?;
+        require(len as u64 <= MAX_SLOTS, "an array is too large")?;
+        Ok((key, len))
+    }
+
+    pub fn end(self) -> Result<()> {
+        require(self.0.is_empty(), "it goes on after its end")
+    }
 }

@@ -35,7 +35,7 @@ def test_a_truncated_episode_keeps_its_last_frame_at_no_extra_cost():
     transitions = [([1], [2]), ([2], [3]), ([11], [12])]
     ring = ring_of(transitions)
     assert ring.transitions() == transitions
-    assert ring.before.nbytes_stored - Ring(9, 1).before.nbytes_stored < 5 * 1.05 * 84 * 84
+    assert ring.before.nbytes_stored - ring_of(transitions[:1]).before.nbytes_stored < 84 * 84
 
 
 def test_the_wrap_around_joins_nothing():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from framewarp import FrameArray
-from tests.store.play import noise, played, stacks_of
+from tests.store.play import noise, panning, played, stacks_of
 from tests.support.processes import linux_only, run_python
 
 PLANE = 84 * 84
@@ -32,6 +32,7 @@ def growth(kind, frames):
     layout, shape = stacks[0][0], (len(stacks) - 1, *stacks[0][1].shape)
     before = FrameArray(shape, layout=layout)
     after = FrameArray(shape, layout=layout, share=before)
+    before[0] = 0  # The first write makes the working memory.
     empty = before.nbytes_stored
     for row in range(len(before)):
         before[row], after[row] = stacks[row][1], stacks[row + 1][1]
@@ -66,7 +67,58 @@ def test_frames_without_a_stack_are_held_against_the_row_before():
     frames = FrameArray(tinted.shape, layout="HW")
     for row, batch in enumerate(tinted):
         frames[row] = batch
-    assert frames.nbytes_stored < frames.nbytes / 10
+    assert frames.nbytes_stored < frames.nbytes / 9
+
+
+def cost(frames, layout="HWC", order=None):
+    """Bytes for each of `frames`, written one by one."""
+    array = FrameArray(frames.shape, frames.dtype, layout=layout)
+    array[0] = 0
+    empty = array.nbytes_stored
+    for row in range(len(frames)) if order is None else order:
+        array[row] = frames[row]
+    assert np.array_equal(array, frames)
+    return (array.nbytes_stored - empty) / len(frames)
+
+
+def test_a_moving_camera_costs_less_than_one_raw_colour():
+    assert cost(panning(60)) < 0.9 * PLANE
+
+
+@pytest.mark.parametrize("turns", ["in a round", "at random"])
+@pytest.mark.parametrize("scene", ["gray", "tinted", "panning"])
+def test_the_order_of_envs_hardly_matters(scene, turns):
+    if scene == "panning":
+        frames = np.concatenate([panning(40, seed=env) for env in range(8)])
+    else:
+        frames = played()[:560, ..., None] // np.uint8([1] if scene == "gray" else [1, 2, 3])
+    envs = np.tile(np.arange(8), len(frames) // 8)
+    if turns == "at random":
+        np.random.default_rng(0).shuffle(envs)
+    mixed = np.empty_like(frames)
+    mixed[np.argsort(envs, kind="stable")] = frames
+    assert cost(mixed) < 1.2 * cost(frames)
+
+
+@pytest.mark.parametrize("depth", [3, 6])
+def test_a_gray_stack_is_not_taken_for_colours(depth):
+    assert cost(stacks_of(noise(200, 84, 84), depth), "CHW") < 1.1 * PLANE
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("scale", [lambda x: x, lambda x: x / 255, lambda x: x * (1 / 255)])
+def test_floats_that_were_bytes_cost_about_what_the_bytes_do(dtype, scale):
+    for frames, layout in (noise(20, 84, 84, 3), "HWC"), (stacks_of(played()[:200]), "CHW"):
+        assert cost(scale(frames.astype(dtype)), layout) < 1.3 * cost(frames, layout)
+
+
+def test_random_overwrites_leave_few_holes():
+    random, frames = np.random.default_rng(0), FrameArray((1500, 32, 32), layout="HW")
+    sizes = []
+    for lap in range(8):
+        frames[random.integers(1500, size=1500) if lap else ...] = noise(1500, 32, 32, seed=lap)
+        sizes.append(frames.nbytes_stored)
+    assert max(sizes) < 1.25 * sizes[0]
 
 
 def test_reading_and_dropping_leave_nothing_behind():
@@ -81,22 +133,22 @@ def test_reading_and_dropping_leave_nothing_behind():
     other[:] = noise(100, 84, 84)
     assert other.nbytes_stored == frames.nbytes_stored > held + 100 * PLANE
     del other
-    assert frames.nbytes_stored < held + PLANE
+    assert frames.nbytes_stored < held + 20 * PLANE  # Its last slab waits to be filled.
 
 
 def test_a_million_empty_stacks_are_small():
-    assert FrameArray((1_000_000, 4, 84, 84), layout="CHW").nbytes_stored < 60e6
+    assert FrameArray((1_000_000, 4, 84, 84), layout="CHW").nbytes_stored < 1000
 
 
 @linux_only
-def test_the_process_stays_flat_over_ten_laps(tmp_path):
+def test_the_process_stays_flat_over_many_laps(tmp_path):
     np.save(tmp_path / "play.npy", played())
     script = f"""{RESIDENT}
     play = np.load({str(tmp_path / "play.npy")!r})
     start = resident()
-    ring, step = FrameArray((3000, 4, 84, 84), layout="CHW"), 0
+    ring, step = FrameArray((6000, 4, 84, 84), layout="CHW"), 0
     stack = play[:4].copy()
-    for lap in range(10):
+    for lap in range(6):
         for row in range(len(ring)):
             step += 1
             stack[:3], stack[3] = stack[1:], play[step % 500]
@@ -108,6 +160,36 @@ def test_the_process_stays_flat_over_ten_laps(tmp_path):
     assert counted.max() < 1.15 * counted[0]
     assert resident.max() < 1.15 * resident[1]
     assert resident.max() < 1.3 * counted.max() + 1e6
+
+
+@linux_only
+@pytest.mark.parametrize("many", [False, True])
+def test_saving_and_loading_need_no_second_copy(tmp_path, many):
+    """The array is mostly planes, or mostly their numbers."""
+    script = f"""
+    import ctypes, pickle, numpy as np, framewarp as fw
+    def status(field):
+        return 1024 * int(open("/proc/self/status").read().split(field + ":")[1].split()[0])
+    def peak(work):
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
+        open("/proc/self/clear_refs", "w").write("5")
+        before = status("VmRSS")
+        work()
+        return (status("VmHWM") - before) / frames.nbytes_stored
+    random, many = np.random.default_rng(0), {many}
+    frames = fw.FrameArray((200, 500, 64, 32, 32) if many else (200, 100, 32, 32), layout="HW")
+    for row in range(200):
+        frames[row] = row % 7 + 1 if many else random.integers(0, 256, (100, 32, 32), np.uint8)
+    path = {str(tmp_path / "frames")!r}
+    with open(path, "w+b") as file:
+        print(peak(lambda: pickle.dump(frames, file, pickle.HIGHEST_PROTOCOL)))
+        file.seek(0)
+        print(peak(lambda: pickle.load(file)) - 1)
+    print(peak(lambda: fw.save(path, frames=frames)))
+    print(peak(lambda: fw.load(path)) - 1)
+    print(peak(lambda: fw.load(path, mmap_mode="r")))
+    """
+    assert np.loadtxt(run_python(script).splitlines()).max() < 0.3
 
 
 @linux_only

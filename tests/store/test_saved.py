@@ -1,4 +1,4 @@
-"""Pickles, and the stored form as docs/replay.md gives it."""
+"""Pickles, of today and of earlier releases."""
 
 import copy
 import pickle
@@ -11,7 +11,7 @@ import pytest
 
 from framewarp import FrameArray
 from framewarp._native import load_planes
-from tests.store.play import noise, played, stacks_of
+from tests.store.play import damaged_copies, noise, played, stacks_of
 
 WHOLE = 2**32 - 1
 
@@ -32,34 +32,6 @@ def fixture_contents():
     return stacks, np.moveaxis(stacks[1:9], 1, -1)
 
 
-def stored_form(frames):
-    return frames.__getstate__()[2].__reduce__()[1][0]
-
-
-def read_by_the_manual(data):
-    """Each array's planes, by key."""
-    assert data[:8] == b"FWFRAMES"
-    assert data[-4:] == struct.pack("<I", zlib.crc32(data[:-4]))
-    version, size, plane_count, array_count = struct.unpack_from("<4I", data, 8)
-    assert version == 1
-    at, planes, arrays = 24, [bytes(size)], {}
-    for _ in range(plane_count):
-        base, runs, length = struct.unpack_from("<3I", data, at)
-        body, at = data[at + 12 : at + 12 + length], at + 12 + length
-        plane, place = bytearray(body if base == WHOLE else planes[base]), 0
-        for header in struct.unpack_from(f"<{runs}H", body, length - 2 * runs):
-            place, count = place + header // 16, header % 16 + 1
-            plane[place : place + count], body = body[:count], body[count:]
-            place += count
-        planes.append(bytes(plane))
-    for _ in range(array_count):
-        key, length, written = struct.unpack_from("<3Q", data, at)
-        numbers = struct.unpack_from(f"<{written}I", data, at + 24) + (0,) * (length - written)
-        arrays[key], at = b"".join(planes[number] for number in numbers), at + 24 + 4 * written
-    assert at == len(data) - 4
-    return arrays
-
-
 def sealed(size, planes, arrays, tail=b"", version=1):
     data = b"FWFRAMES" + struct.pack("<4I", version, size, len(planes), len(arrays))
     for base, runs, body in planes:
@@ -77,13 +49,18 @@ def test_version_1_opens_and_goes_on():
     assert first.nbytes_stored == last.nbytes_stored
 
 
-def test_the_manual_describes_what_is_written():
-    stacks = stacks_of(played()[:100])
-    frames = FrameArray((120, 4, 84, 84), layout="CHW")
-    last = FrameArray((2, 84, 84, 4), share=frames)
-    frames[:97], last[:] = stacks, np.moveaxis(stacks[:2], 1, -1)
-    expected = {0: np.asarray(frames).tobytes(), 1: stacks[:2].tobytes()}
-    assert read_by_the_manual(stored_form(frames)) == expected
+def test_what_050bd92_pickled_opens_and_goes_on():
+    stored = pickle.loads(Path(__file__).with_name("050bd92.pickle").read_bytes())
+    rgb = np.frombuffer(stored["frames"], np.uint8).reshape(12, 20, 24, 3)
+    colour, green, alone = (stored[name] for name in ("colour", "green", "alone"))
+    assert np.array_equal(colour[:6], rgb.reshape(6, 2, 20, 24, 3))
+    assert not colour[6:].any()
+    assert np.array_equal(green, rgb[..., 1])
+    assert np.array_equal(alone, np.moveaxis(rgb[:3], -1, 1))
+    assert (alone.label, alone.layout, alone.dtype) == ("alone", "CHW", np.uint8)
+    colour[7] = rgb[:2]
+    assert np.array_equal(pickle.loads(pickle.dumps(colour))[7], rgb[:2])
+    assert colour.nbytes_stored == green.nbytes_stored != alone.nbytes_stored
 
 
 @pytest.mark.parametrize("protocol", [None, 2, pickle.HIGHEST_PROTOCOL])
@@ -101,12 +78,15 @@ def test_copies_stay_packed_and_shared(protocol):
     assert np.array_equal(new_after[:500], stacks[1:501])
     assert new_before.nbytes_stored <= 1.01 * before.nbytes_stored
 
+    new_after[599] = stacks[0]
     held = new_before.nbytes_stored
     new_after[500:600] = stacks[:100]
     assert new_before.nbytes_stored == held
     new_after[0] = noise(4, 84, 84)
     assert new_before.nbytes_stored > held
     assert np.array_equal(after[0], stacks[1])
+    after[1] = 0
+    assert np.array_equal(new_after[1], stacks[2])
 
 
 def test_an_array_copied_alone_does_not_keep_its_partners_planes():
@@ -124,14 +104,27 @@ def test_a_subclass_keeps_its_attributes():
     assert (type(loaded), loaded.label) == (Labelled, "pong")
 
 
-def test_any_changed_or_missing_byte_is_noticed():
+def test_any_changed_or_missing_byte_of_a_pool_is_noticed():
     frames = FrameArray((3, 8, 8), layout="HW")
     frames[:] = played()[50:53, 20:28, 20:28]
-    data = stored_form(frames)
-    for at in range(len(data)):
-        for damaged in (data[:at], data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]):
+    load, (index, blocks) = frames._planes.pool.__reduce__()
+    parts = [index, *blocks]
+    for i, part in enumerate(parts):
+        for damaged in damaged_copies(part):
+            index, *blocks = *parts[:i], damaged, *parts[i + 1 :]
             with pytest.raises(ValueError, match=r"the saved FrameArray .*is damaged"):
-                load_planes(damaged)
+                load(index, blocks)
+    for blocks in parts[1:-1], [*parts[1:], b""]:
+        with pytest.raises(ValueError, match="is damaged"):
+            load(parts[0], blocks)
+
+
+def test_any_changed_or_missing_byte_of_version_1_is_noticed():
+    data = sealed(4, [(WHOLE, 0, b"abcd"), (1, 1, b"x\x10\0")], [(0, 2, [1, 2])])
+    assert load_planes(data)[0].planes == 2
+    for damaged in damaged_copies(data):
+        with pytest.raises(ValueError, match=r"the saved FrameArray .*is damaged"):
+            load_planes(damaged)
 
 
 @pytest.mark.parametrize(
@@ -143,22 +136,25 @@ def test_any_changed_or_missing_byte_is_noticed():
         (sealed(4, [(1, 0, b"")], []), "before its base"),
         (sealed(4, [(0, 1, b"a\x40\0")], []), "does not fit"),
         (sealed(4, [(0, 2, b"a\0\0")], []), "does not fit"),
-        (sealed(4, [(base, 0, b"") for base in range(33)], []), "too long"),
-        (sealed(4, [(WHOLE, 0, b"abcd")], []), "never used"),
-        (sealed(4, [], [(0, 1, [1])]), "missing plane"),
+        (sealed(4, [(base, 0, b"") for base in range(34)], []), "too long"),
+        (sealed(4, [], [(0, 1, [1])]), "plane is missing"),
         (sealed(4, [], [(0, 1, [0, 0])]), "overflows"),
         (sealed(4, [], [(1, 1, []), (1, 1, [])]), "out of order"),
         (sealed(4, [], [], b"x"), "after its end"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_fault_under_a_right_checksum_is_named(data, message):
+def test_a_fault_of_version_1_under_a_right_checksum_is_named(data, message):
     with pytest.raises(ValueError, match=message):
         load_planes(data)
 
 
-def test_a_pickle_whose_shape_is_damaged_is_refused():
-    data = pickle.dumps(FrameArray((77, 4, 4), layout="HW"))
-    assert data.count(b"KM") == 1  # The integer 77.
+@pytest.mark.parametrize(
+    ("right", "wrong"), [(b"[77", b"[78"), (b'"key": 0', b'"key": 1'), (b"float16", b"uint16 ")]
+)
+def test_a_pickle_whose_description_is_damaged_is_refused(right, wrong):
+    first = FrameArray((77, 4, 4), np.float16, layout="HW")
+    data = pickle.dumps([first, FrameArray(first.shape, first.dtype, layout="HW", share=first)])
+    assert right in data
     with pytest.raises(ValueError, match="is damaged"):
-        pickle.loads(data.replace(b"KM", b"KN"))
+        pickle.loads(data.replace(right, wrong, 1))

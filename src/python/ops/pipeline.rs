@@ -16,7 +16,7 @@ use crate::python::array;
 
 type Object<'py> = Bound<'py, PyAny>;
 
-const MAX_THREADS: usize = 1024;
+pub const MAX_THREADS: usize = 1024;
 /// NumPy's own limit.
 const MAX_AXES: usize = 64;
 

@@ -1,0 +1,32 @@
+//! Shuffles that spread packed bytes out under a mask, for CPUs without that instruction.
+
+use super::PICK_ZERO;
+
+static PICKS: [[u8; 8]; 256] = {
+    let (mut picks, mut mask) = ([[0; 8]; 256], 0);
+    while mask < 256 {
+        let mut bit = 0;
+        while bit < 8 {
+            let before = (mask & ((1 << bit) - 1) as usize).count_ones() as u8;
+            picks[mask][bit] = if mask >> bit & 1 == 1 { before } else { PICK_ZERO | before };
+            bit += 1;
+        }
+        mask += 1;
+    }
+    picks
+};
+
+/// For each bit, how many are set before it; with [`PICK_ZERO`] too, if its own is clear.
+#[inline(always)]
+pub fn picks(mask: u8) -> &'static [u8; 8] {
+    &PICKS[usize::from(mask)]
+}
+
+#[cfg(target_arch = "aarch64")]
+#[inline(always)]
+pub fn wide_picks(mask: u16) -> [u8; 16] {
+    let [low, high] = mask.to_le_bytes();
+    let high =
+        u64::from_le_bytes(*picks(high)) + u64::from(low.count_ones()) * 0x0101_0101_0101_0101;
+    bytemuck::cast([*picks(low), high.to_le_bytes()])
+}
