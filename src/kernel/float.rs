@@ -46,13 +46,18 @@ impl Floats {
     }
 
     /// Converts rows of whole pixels, or of the one channel `plane`.
+    #[inline(always)]
     pub fn convert(&self, plane: Option<usize>, rows: Rows, out: RowsMut) {
-        let channel = match self.means.len() {
-            0 => return convert_alike(self.backend, rows, out, over_255),
-            PATTERN_PIXELS => Some(0),
-            _ => plane,
-        };
-        let Some(channel) = channel else { return self.convert_pixels(rows, out) };
+        if self.means.is_empty() {
+            convert_alike(self.backend, rows, out, over_255);
+        } else {
+            self.normalize(plane, rows, out);
+        }
+    }
+
+    fn normalize(&self, plane: Option<usize>, rows: Rows, out: RowsMut) {
+        let channel = if self.means.len() == PATTERN_PIXELS { Some(0) } else { plane };
+        let Some(channel) = channel else { return self.normalize_pixels(rows, out) };
         let (mean, deviation) = (self.means[channel], self.deviations[channel]);
         convert_alike(
             self.backend,
@@ -63,7 +68,7 @@ impl Floats {
         );
     }
 
-    fn convert_pixels(&self, rows: Rows, out: RowsMut) {
+    fn normalize_pixels(&self, rows: Rows, out: RowsMut) {
         let (means, deviations) = (&self.means[..], &self.deviations[..]);
         self.backend.run(
             #[inline(always)]

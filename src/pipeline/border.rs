@@ -24,8 +24,13 @@ impl Border {
     }
 
     /// Refuses a value that `dtype` cannot hold. A float may be rounded.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(self, dtype: Dtype) -> Result<()> {
+        let is_byte = f64::from(self.value() as u8) == self.value();
+        if is_byte { Ok(()) } else { self.check_range(dtype) }
+    }
+
+    fn check_range(self, dtype: Dtype) -> Result<()> {
         let (value, name) = (self.value(), dtype.name());
         let (low, high, is_float): (f64, f64, _) = match dtype {
             Dtype::U8 => (0.0, u8::MAX.into(), false),
@@ -86,11 +91,13 @@ fn float16_bits(value: f64) -> u16 {
 pub struct Filler([u8; 4]);
 
 impl Filler {
-    #[inline]
+    #[inline(always)]
     pub fn fill(self, mut out: RowsMut) {
-        if self.0 == [self.0[0]; 4] {
-            return out.fill(self.0[0]);
-        }
+        if self.0 == [self.0[0]; 4] { out.fill(self.0[0]) } else { self.fill_words(out) }
+    }
+
+    #[inline(never)]
+    fn fill_words(self, mut out: RowsMut) {
         for y in 0..out.count() {
             let (words, rest) = out.row(y).as_chunks_mut();
             words.fill(self.0);

@@ -24,11 +24,15 @@ pub fn draws_of(steps: &[Step]) -> impl Iterator<Item = Draw> {
 /// For each draw, how many numbers it can give. Those that are made together, frame by frame,
 /// share a group.
 pub fn grouped_choices(steps: &[Step], input: FrameShape) -> Vec<Vec<usize>> {
-    let shapes: Vec<_> = input.through(steps).collect();
-    let draws: Vec<_> = draws_of(steps).collect();
-    let count = |draw: &Draw| choices(&steps[draw.step], &shapes[draw.step])[draw.axis];
-    let groups = draws.chunk_by(|a, b| (a.step, a.input) == (b.step, b.input));
-    groups.map(|group| group.iter().map(count).collect()).collect()
+    let (mut groups, mut previous) = (Vec::<Vec<usize>>::new(), None);
+    for Draw { step, input: which, axis } in draws_of(steps) {
+        if previous.replace((step, which)) != Some((step, which)) {
+            groups.push(Vec::new());
+        }
+        let frame = input.through(steps).nth(step).expect("one for each step");
+        groups.last_mut().expect("pushed above").push(choices(&steps[step], &frame)[axis]);
+    }
+    groups
 }
 
 /// How many rows, and how many columns, `step` picks from in `frame`.

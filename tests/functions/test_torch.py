@@ -54,6 +54,14 @@ def test_autograd_sees_a_write_to_out(write):
         loss.backward()
 
 
+def test_autograd_sees_a_write_by_a_frame_array():
+    weights, inputs = torch.ones(2, 5, requires_grad=True), torch.ones(2, 5, dtype=torch.uint8)
+    loss = (weights * inputs).sum()
+    fw.FrameArray((3, 2, 5), layout="HW").get(1, out=inputs)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
 def test_autograd_does_not_take_a_read_for_a_write():
     weights, inputs = torch.ones(2, 5, requires_grad=True), torch.ones(2, 5)
     loss = (weights * inputs).sum()

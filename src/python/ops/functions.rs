@@ -27,6 +27,7 @@ fn on_frames<'py>(
     run(&Call::new(&steps, &inputs, layout)?, [&frames], &PLANS, options)
 }
 
+#[inline]
 fn on_elements<'py>(
     step: &Step,
     frames: &Object<'py>,
@@ -98,7 +99,7 @@ pub fn max_pool<'py>(
     let (a, b) = (array::ndarray("a", a)?, array::ndarray("b", b)?);
     array::check_bytes("a", &a)?;
     array::check_bytes("b", &b)?;
-    let inputs = [&a, &b].map(|array| Array::blank(array.shape(), Dtype::U8));
+    let inputs = [Array::blank(a.shape(), Dtype::U8), Array::blank(b.shape(), Dtype::U8)];
     run(&Call::elementwise(&Step::MaxPool, &inputs)?, [&a, &b], &PLANS, into(out))
 }
 

@@ -2,7 +2,7 @@
 
 use numpy::PyUntypedArrayMethods;
 use pyo3::prelude::*;
-use pyo3::types::PyBool;
+use pyo3::types::{PyBool, PyInt};
 
 use crate::error::{refuse, tuple};
 use crate::frame::{MAX_CHANNELS, MAX_SIDE};
@@ -118,10 +118,16 @@ pub fn pad([top, bottom, left, right, value]: [Optional; 5]) -> PyResult<Step> {
     })
 }
 
+#[inline]
 fn number(value: &Bound<PyAny>) -> Option<f64> {
+    // Python would first make a float object of it.
+    if let Ok(Ok(whole)) = value.cast_exact::<PyInt>().map(|value| value.extract::<i32>()) {
+        return Some(whole.into());
+    }
     value.extract().ok().filter(|_| !value.is_exact_instance_of::<PyBool>())
 }
 
+#[inline]
 fn border(value: Optional) -> PyResult<Border> {
     let Some(value) = value else { return Ok(Border::default()) };
     match number(value) {
@@ -149,11 +155,13 @@ fn per_channel(name: &str, value: &Bound<PyAny>) -> PyResult<Vec<f32>> {
     Ok(numbers)
 }
 
-#[inline]
+#[inline(always)]
 pub fn to_float(mean: Optional, std: Optional) -> PyResult<Step> {
-    if mean.is_none() && std.is_none() {
-        return Ok(Step::ToFloat(None));
-    }
+    let is_plain = mean.is_none() && std.is_none();
+    Ok(Step::ToFloat(if is_plain { None } else { Some(normalization(mean, std)?) }))
+}
+
+fn normalization(mean: Optional, std: Optional) -> PyResult<Normalization> {
     let means = mean.map_or(Ok(vec![0.0]), |mean| per_channel("mean", mean))?;
     let deviations = std.map_or(Ok(vec![1.0]), |std| per_channel("std", std))?;
     if let Some(std) = std.filter(|_| deviations.contains(&0.0)) {
@@ -169,7 +177,7 @@ pub fn to_float(mean: Optional, std: Optional) -> PyResult<Step> {
         );
     }
     let pair = |channel: usize| [means[channel % lens[0]], deviations[channel % lens[1]]];
-    Ok(Step::ToFloat(Some(Normalization::new((0..lens[0].max(lens[1])).map(pair)))))
+    Ok(Normalization::new((0..lens[0].max(lens[1])).map(pair)))
 }
 
 pub fn lookup(table: &Bound<PyAny>) -> PyResult<Step> {
