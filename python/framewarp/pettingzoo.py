@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable
 from copy import deepcopy
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -80,11 +81,10 @@ class PipelineObservation(Stored):
         space = self.env.observation_space(agent)
         known, transform = self._fw_transforms.get(agent, (None, None))
         if transform is None or not (known is space or known == space):
-            given = self._fw_arguments
+            pipeline, key, layout = itemgetter("pipeline", "key", "layout")(self._fw_arguments)
             try:
-                transform = Transform(
-                    None, space, given["pipeline"], given["key"], given["layout"], 0
-                )
+                # Its own generator is not used: ours serves all agents.
+                transform = Transform(None, space, pipeline, key, layout, seed=0)
             except (TypeError, ValueError) as error:
                 raise type(error)(f"for the agent {agent!r}: {error}") from None
         self._fw_transforms[agent] = space, transform
@@ -92,27 +92,24 @@ class PipelineObservation(Stored):
 
     def _fw_run(self, observations: _ByAgent, rng: Any) -> _ByAgent:
         """New observations. The frames of one camera, shape and dtype make one batch."""
-        batches: dict[Hashable, list[tuple[Hashable, Camera]]] = defaultdict(list)
-        for agent in observations:
+        batches: dict[Hashable, tuple[Camera, _ByAgent]] = {}
+        for agent, observation in observations.items():
             for camera in self._fw_transform(agent).cameras:
-                batches[camera.path, camera.source.shape, camera.source.dtype].append(
-                    (agent, camera)
-                )
+                kind = camera.path, camera.source.shape, camera.source.dtype
+                _, frames = batches.setdefault(kind, (camera, {}))
+                frames[agent] = _frames(agent, camera, observation)
         results: dict[Hashable, Frames] = defaultdict(dict)
-        for members in batches.values():
-            agents, camera = [agent for agent, _ in members], members[0][1]
-            frames = [_frames(agent, camera, observations[agent]) for agent in agents]
-            previous = None
-            if camera.pools:
-                pairs = zip(agents, frames, strict=True)
-                previous = _batch(
-                    [self._fw_previous.get(a, {}).get(camera.path, f) for a, f in pairs]
-                )
-            for agent, result in zip(
-                agents, camera.run(_batch(frames), previous, rng), strict=True
-            ):
+        for camera, frames in batches.values():
+            previous = self._fw_batch_before(camera, frames) if camera.pools else None
+            batch = camera.run(_batch([*frames.values()]), previous, rng)
+            for agent, result in zip(frames, batch, strict=True):
                 results[agent][camera.path] = result
         return {agent: replace(each, results[agent]) for agent, each in observations.items()}
+
+    def _fw_batch_before(self, camera: Camera, frames: _ByAgent) -> Any:
+        """What to pool `frames` with. An agent's first frame is pooled with itself."""
+        seen = self._fw_previous
+        return _batch([seen.get(agent, {}).get(camera.path, now) for agent, now in frames.items()])
 
     def _fw_start_episode(self, seed: int | None) -> None:
         if seed is not None:
