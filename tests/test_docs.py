@@ -63,7 +63,7 @@ def examples():
             yield pytest.param(page, script, id=name, marks=marks)
 
 
-@pytest.mark.parametrize(("page", "source"), examples())
+@pytest.mark.parametrize(("page", "source"), list(examples()))
 def test_examples_run(page, source, tmp_path):
     folder = tmp_path / "empty"
     folder.mkdir()
