@@ -1,8 +1,11 @@
 """Envs that keep something for their whole process: an emulator, a generator, a lock."""
 
+import io
 import multiprocessing
 import os
 import random
+import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -143,6 +146,33 @@ def test_a_generator_that_another_thread_has_locked_at_the_fork(monkeypatch):
     monkeypatch.setattr(os, "fork", fork_while_locked)
     with parallel([Toy] * 2, context="fork") as envs:
         assert len({*envs.call("run", lambda _: np.random.random())}) == 2  # noqa: NPY002
+
+
+@needs_fork
+def test_a_thread_that_is_printing_at_the_fork(monkeypatch):
+    class Terminal(io.RawIOBase):
+        def writable(self):
+            return True
+
+        def write(self, data):
+            if threading.current_thread().name == "printer":
+                printing.set()
+                forked.wait()
+            return len(data)
+
+    def fork_while_printing():
+        threading.Thread(target=partial(print, flush=True), name="printer").start()
+        printing.wait()
+        if pid := fork():
+            forked.set()
+        return pid
+
+    fork, printing, forked = os.fork, threading.Event(), threading.Event()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BufferedWriter(Terminal())))
+    monkeypatch.setattr(os, "fork", fork_while_printing)
+    with parallel([Toy], context="fork") as envs:
+        envs.call_async("run", lambda _: print(flush=True))
+        assert envs.call_wait(timeout=60) == (None,)
 
 
 @pytest.mark.parametrize("context", START_METHODS)

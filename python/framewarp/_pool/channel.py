@@ -81,7 +81,7 @@ class Channel:
     def hang_up(self) -> None:
         """Each worker leaves once it has answered."""
         for rope in self._ropes:
-            rope.close()
+            rope.shutdown(socket.SHUT_WR)
 
     def close(self) -> None:
         far = self.far_end

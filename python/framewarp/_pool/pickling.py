@@ -80,10 +80,12 @@ def _is_copied_afresh(kind: type) -> bool:
 
 def detached(value: Any) -> Any:
     """A copy that its env cannot change."""
+    if type(value) is dict:
+        if _IMMUTABLE.issuperset(map(type, value.values())):
+            return value.copy()
+        return {key: detached(item) for key, item in value.items()}
     if type(value) in _IMMUTABLE:
         return value
-    if type(value) is dict:
-        return {key: detached(item) for key, item in value.items()}
     try:
         return copy.deepcopy(value)
     except Exception:  # A lock or an emulator has no copy.

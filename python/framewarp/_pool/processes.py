@@ -5,7 +5,7 @@ import signal
 import time
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from gymnasium.vector.utils import clear_mpi_env_vars
@@ -81,23 +81,22 @@ class Processes:
     ) -> None:
         shared = self.channel.far_end, self.batch_memory, self._far_lifeline
         setup = Setup(runner_type, *shared, callers_seeds(), self.inherited)
-        if self.are_forked:
-            forking.before_forks()
-        for number, share in enumerate(shares):
-            own = env_fns[share.start : share.stop]
-            sent = own if self.are_forked else ToWorker.dumps(own, {})
-            farewell, far_end = self._context.Pipe(duplex=False)
-            forking.keep_from_forks(farewell)
-            process = self._context.Process(
-                target=serve,
-                args=(setup, number, sent, share, far_end),
-                name=f"framewarp {name_envs(share)}",
-                daemon=daemon,
-            )
-            with far_end, clear_mpi_env_vars(), signals.held_back(self._context):
-                process.start()
-                self.workers.append(Worker(process, share, farewell))
-            process.terminate = process.kill  # It ignores SIGTERM.
+        with forking.forks() if self.are_forked else nullcontext():
+            for number, share in enumerate(shares):
+                own = env_fns[share.start : share.stop]
+                sent = own if self.are_forked else ToWorker.dumps(own, {})
+                farewell, far_end = self._context.Pipe(duplex=False)
+                forking.keep_from_forks(farewell)
+                process = self._context.Process(
+                    target=serve,
+                    args=(setup, number, sent, share, far_end),
+                    name=f"framewarp {name_envs(share)}",
+                    daemon=daemon,
+                )
+                with far_end, clear_mpi_env_vars(), signals.held_back(self._context):
+                    process.start()
+                    self.workers.append(Worker(process, share, farewell))
+                process.terminate = process.kill  # It ignores SIGTERM.
 
     def stop(self, call_seconds: float, closing_seconds: float) -> list[Worker]:
         """Have each worker close its envs and exit. Returns those that had to be killed.
@@ -131,8 +130,9 @@ class Processes:
 
     def stop_unattended(self) -> None:
         """For a vector env that is dropped, or is still open when the program ends."""
-        with suppress(Exception):
-            warn_of_killed(self.stop(GRACE_SECONDS, CLOSING_SECONDS))
+        if not self._lifeline.closed:
+            with suppress(Exception):
+                warn_of_killed(self.stop(GRACE_SECONDS, CLOSING_SECONDS))
 
     def _release(self) -> None:
         for worker in self.workers:

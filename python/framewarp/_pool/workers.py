@@ -139,16 +139,18 @@ class WorkerPool:
         """Close the envs. Workers are ended by force after `timeout`, or soon with `terminate`."""
         if not (self.discard.still_active() and self._processes.are_ours):
             return
-        self.discard.cancel()
         self._batch = None
-        if terminate:
-            limit = GRACE_SECONDS if timeout is None else min(timeout, GRACE_SECONDS)
-            self._processes.stop(min(limit, _MOMENT_SECONDS), limit)
-        elif timeout is not None:
-            self._processes.stop(timeout, timeout)
-        else:
-            patience = CLOSING_SECONDS if self._given_up else math.inf
-            warn_of_killed(self._processes.stop(patience, math.inf))
+        try:
+            if terminate:
+                limit = GRACE_SECONDS if timeout is None else min(timeout, GRACE_SECONDS)
+                self._processes.stop(min(limit, _MOMENT_SECONDS), limit)
+            elif timeout is not None:
+                self._processes.stop(timeout, timeout)
+            else:
+                patience = CLOSING_SECONDS if self._given_up else math.inf
+                warn_of_killed(self._processes.stop(patience, math.inf))
+        finally:
+            self.discard()
 
     def _start_all(self, doing: str, name: str, *args: Any) -> None:
         self._start(doing, [pickle.dumps((name, args))] * self.num_workers)

@@ -120,8 +120,9 @@ class VerbatimRunner(VecRunner):
 def _as_row(leaf: Any, rows: NDArray[Any], path: Path) -> NDArray[Any]:
     """Axes of length 1 may differ, as upstream's users are used to."""
     shape = rows.shape[1:]
-    if getattr(leaf, "shape", None) != shape:
-        leaf = np.asarray(leaf)
-        if leaf.squeeze().shape == tuple(length for length in shape if length != 1):
-            leaf = leaf.reshape(shape)
-    return fit(leaf, shape, rows.dtype, path)
+    if type(leaf) is np.ndarray and leaf.shape == shape and leaf.dtype == rows.dtype:
+        return leaf
+    array = np.asarray(leaf)
+    if array.squeeze().shape == tuple(length for length in shape if length != 1):
+        array = array.reshape(shape)
+    return fit(array, shape, rows.dtype, path)

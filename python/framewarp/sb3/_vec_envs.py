@@ -226,6 +226,8 @@ class ParallelVecEnv(_PooledVecEnv, upstream.DummyVecEnv):
         return [actions[index] for index in range(self.num_envs)]
 
     def _observations(self) -> VecEnvObs:
+        if self.keys == [None]:
+            return self._pool.batch.observations[()].copy()
         copies = OrderedDict((key, rows.copy()) for key, rows in self.buf_obs.items())
         return dict_to_obs(self.observation_space, copies)
 
