@@ -171,6 +171,9 @@ ENVS = {
     "vector PipelineObservation": lambda: started(
         wrappers.vector.PipelineObservation(batch(), NOISY)
     ),
+    "ParallelVectorEnv": lambda: started(
+        vector.ParallelVectorEnv([partial(Game, 7), partial(Game, 9)], num_workers=1), 7
+    ),
     "AtariWrapper": lambda: started(
         sb3.AtariWrapper(Game(is_ale=True), 3, 2, 9, action_repeat_probability=0.5)
     ),

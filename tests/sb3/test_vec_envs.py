@@ -13,7 +13,7 @@ from gymnasium import spaces
 from stable_baselines3.common import vec_env as upstream
 from stable_baselines3.common.monitor import Monitor
 
-from framewarp.sb3.vec_env import ParallelVecEnv, SubprocVecEnv
+from framewarp.sb3.vec_env import ParallelVecEnv, SubprocVecEnv, VecFrameStack
 from tests.vector.envs import Reuser, Toy, throw, toy_with
 from tests.vector.oracle import QUICKEST, assert_same, eventually
 
@@ -193,6 +193,18 @@ def test_workers_step_before_the_wait_and_take_calls_meanwhile(kind, tmp_path):
         assert ours.get_attr("steps") == [2, 2, 2]
         with pytest.raises(gym.error.AlreadyPendingCallError):
             ours.step_async(ACTIONS)
+        assert_same(ours.step_wait(), theirs.step(ACTIONS))
+
+
+def test_the_frame_stack_passes_both_halves_on(tmp_path):
+    with pair("two processes", TOYS) as (ours, theirs):
+        ours, theirs = VecFrameStack(ours, 2), upstream.VecFrameStack(theirs, 2)
+        for envs in ours, theirs:
+            envs.seed(0)
+            envs.reset()
+        ours.set_attr("on_step", (tmp_path / "stepped").touch)
+        ours.step_async(ACTIONS)
+        eventually((tmp_path / "stepped").exists)
         assert_same(ours.step_wait(), theirs.step(ACTIONS))
 
 
