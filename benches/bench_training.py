@@ -16,7 +16,8 @@ from benches.harness import Table
 
 _STEPS = 3072
 _GAME = "BreakoutNoFrameskip-v4"
-_SIDES = ("Stable-Baselines3", "framewarp")
+_THEIRS, _OURS, _WITH_WORKERS = "Stable-Baselines3", "framewarp", "framewarp with 2 workers"
+_SIDES = {"PPO": (_THEIRS, _OURS, _WITH_WORKERS), "DQN": (_THEIRS, _OURS)}
 _PARTS = ("envs", "buffer", "outside", "learner", "whole")
 
 
@@ -27,18 +28,18 @@ def tables() -> Iterator[Table]:
         "RL Zoo's batches; DQN has one env and a buffer of 100,000. Only imports differ: "
         "`make_atari_env`, `VecFrameStack` and, for DQN, `ReplayBuffer`. Each run is a process, "
         "the sides take turns, and a figure is the mean of two runs. The envs' time includes "
-        "resets. Memory is the process's peak, most of it PyTorch's. On a CPU the learner takes "
+        "resets. Memory is the caller's peak, most of it PyTorch's. On a CPU the learner takes "
         "most of a run, and framewarp does not touch it. With a GPU, what you wait for is the "
         "time outside the learner.",
         ["Run", "Envs", "Buffer", "Outside the learner", "Learner", "Whole", "Memory", "Weights"],
     )
-    for algorithm in ("PPO", "DQN"):
+    for algorithm, sides in _SIDES.items():
         runs = defaultdict(list)
-        for side in (*_SIDES, *reversed(_SIDES)):
+        for side in (*sides, *reversed(sides)):
             output = subprocess.check_output([sys.executable, "-m", __name__, algorithm, side])
             runs[side].append(json.loads(output))
-        weights = {run["weights"] for side in _SIDES for run in runs[side]}
-        for side in _SIDES:
+        weights = {run["weights"] for side in sides for run in runs[side]}
+        for side in sides:
             means = {k: statistics.mean(run[k] for run in runs[side]) for k in (*_PARTS, "memory")}
             cells = [*(f"{means[part]:.2f} s" for part in _PARTS), f"{means['memory']:.0f} MB"]
             verdict = "equal" if len(weights) == 1 else "DIFFER"
@@ -50,13 +51,16 @@ def _model(algorithm: str, side: str) -> Any:
     import ale_py
     from stable_baselines3 import DQN, PPO
 
-    if side == "framewarp":
+    if side != _THEIRS:
         from framewarp.sb3 import buffers, env_util, vec_env
     else:
         from stable_baselines3.common import buffers, env_util, vec_env
 
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-    envs = env_util.make_atari_env(_GAME, n_envs=8 if algorithm == "PPO" else 1, seed=0)
+    count, workers = 8 if algorithm == "PPO" else 1, {"num_workers": 2}
+    envs = env_util.make_atari_env(
+        _GAME, count, seed=0, vec_env_kwargs=workers if side == _WITH_WORKERS else None
+    )
     common = {"env": vec_env.VecFrameStack(envs, 4), "seed": 0, "device": "cpu"}
     if algorithm == "PPO":
         return PPO("CnnPolicy", n_steps=128, batch_size=256, n_epochs=4, **common)

@@ -16,6 +16,7 @@ def test_a_training_set_then_an_evaluation_set_then_the_next_run():
 
         def make():
             env = gym.make("InvertedPendulum-v5", render_mode="rgb_array", width=32, height=32)
+            env.reset(seed=0)  # The camera is placed by the first state that it sees.
             return gym.wrappers.AddRenderObservation(env)
 
         def play(envs):
