@@ -77,13 +77,7 @@ impl<S: Simd> Resampler for Vectorised<S> {
                     self.across.run(
                         rows,
                         #[inline(always)]
-                        move |block, row| {
-                            let mut sums = block.dot(row);
-                            for sum in &mut sums {
-                                *sum = simd.shift_u32(*sum, 4);
-                            }
-                            [simd.pack_u32(sums[0], sums[1]), simd.pack_u32(sums[2], sums[3])]
-                        },
+                        move |[a, b]| simd.pack_u32(simd.shift_u32(a, 4), simd.shift_u32(b, 4)),
                         #[inline(always)]
                         |x, column| {
                             interpolate_down(

@@ -7,7 +7,6 @@ mod area;
 mod linear;
 mod nearest;
 mod pillow;
-mod separable;
 mod taps;
 
 use std::ops::Range;
@@ -136,13 +135,11 @@ fn fitting(backend: Backend, request: &Request, is_halved: bool) -> Backend {
     let is_spread = match method {
         // An area's sums are wider than bytes, so they spread sooner.
         Method::Area => spacing >= 16,
-        Method::Linear | Method::Nearest | Method::Pillow(..) => false,
+        Method::Linear | Method::Nearest => backend.for_spacing(spacing) == narrow,
+        // Their lanes hold rows, so the spacing of columns is no matter.
+        Method::Pillow(..) => false,
     };
-    if is_spread || columns.len() * channels <= longest_short {
-        narrow
-    } else {
-        backend.for_spacing(spacing)
-    }
+    if is_spread || columns.len() * channels <= longest_short { narrow } else { backend }
 }
 
 pub(crate) fn plan(backend: Backend, request: &Request) -> Resize {

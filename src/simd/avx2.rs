@@ -178,7 +178,7 @@ impl Simd for Avx2 {
         fn round_shift_u16(v: V, bits: i32) -> V { _mm256_mulhrs_epi16(v, _mm256_set1_epi16(1 << (15 - bits))) }
         fn add_u32(a: V, b: V) -> V { _mm256_add_epi32(a, b) }
         fn shift_u32(v: V, bits: i32) -> V { _mm256_srl_epi32(v, _mm_cvtsi32_si128(bits)) }
-        fn shift_i32(v: V, bits: u32) -> V { _mm256_srav_epi32(v, _mm256_set1_epi32(bits as i32)) }
+        fn shift_i32(v: V, bits: u32) -> V { _mm256_sra_epi32(v, _mm_cvtsi32_si128(bits as i32)) }
         fn min_u32(a: V, b: V) -> V { _mm256_min_epu32(a, b) }
 
         fn transpose_u32(vectors: [V; 4]) -> [V; 4] {

@@ -25,6 +25,7 @@ mod backend;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod packer;
+mod pieces;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod spread;
 mod windows;
@@ -32,6 +33,7 @@ mod windows;
 pub use backend::Backend;
 pub(crate) use backend::dispatch;
 pub(crate) use packer::Format;
+pub(crate) use pieces::LaneRows;
 pub(crate) use windows::{Block, Windows};
 
 /// The widest vector of any back end, in bytes.

@@ -128,6 +128,34 @@ impl<S: Simd, const N: usize> Block<'_, S, N> {
     }
 }
 
+impl<S: Simd> Block<'_, S, 4> {
+    /// Whether there are too many terms for [`Self::unrolled`] to keep them in registers.
+    #[inline(always)]
+    pub fn is_long(self) -> bool {
+        let most_in_registers = if S::WINDOW < S::BYTES { 1 } else { 3 };
+        self.terms.len() > most_in_registers && self.used == 4
+    }
+
+    /// One `half` of [`Self::dot`] for several rows, so that each term is fetched once for all.
+    #[inline(always)]
+    pub fn dot_rows<const R: usize>(self, half: usize, rows: [&[u8]; R]) -> [[S::Vector; 2]; R] {
+        for row in rows {
+            self.check(row.len());
+        }
+        let mut sums = [[self.simd.splat_u32(0); 2]; R];
+        for terms in self.terms {
+            for (i, term) in terms.as_chunks::<2>().0[half].iter().enumerate() {
+                for (sums, row) in sums.iter_mut().zip(rows) {
+                    // SAFETY: the row was checked above.
+                    let taps = unsafe { self.taps(term, false, row) };
+                    sums[i] = self.simd.add_dot_i16(sums[i], taps, term.weights);
+                }
+            }
+        }
+        sums
+    }
+}
+
 impl<S: Simd> Block<'_, S, 1> {
     /// [`Self::fold`] from `start`, for several rows at once.
     #[inline(always)]

@@ -2,7 +2,7 @@
 //!
 //! In exact arithmetic a mean is an integer over a fixed divisor. OpenCV's float32 mean differs
 //! from it by a tiny share, so both round alike unless the true mean is that close to a half.
-//! The fast paths sum integers, and leave those few bytes to [`super::doubts`].
+//! The fast paths sum integers, and leave those few bytes to [`super::rounding_ties`].
 
 use super::sum_down::MAX_ROW_WEIGHT;
 use super::sums_u16::{self, Quotient};

@@ -1,11 +1,11 @@
-//! What the integer area resizes share: skipping repeated rows, and settling doubts.
+//! What the integer area resizes share: skipping repeated rows, and settling ties.
 //!
 //! Game screens have tall bands of equal rows. Output rows that lie inside one have equal sums,
 //! because every row's weights add up alike, so one is computed and the rest are copies.
 
 use std::ops::Range;
 
-use super::doubts::Doubts;
+use super::rounding_ties::RoundingTies;
 use crate::frame::{Rows, RowsMut, strips};
 use crate::resize::taps::{Grid, Taps};
 use crate::resize::{Held, Resampler, RowSource};
@@ -31,11 +31,11 @@ pub trait Sums<S: Simd>: Send + 'static {
         source: Held,
         wanted: Range<usize>,
         out: RowsMut,
-        doubts: &mut Doubts<S>,
+        ties: &mut RoundingTies<S>,
     );
 }
 
-/// `exact` redoes doubtful bytes. Without it, the result of `sums` is final.
+/// `exact` redoes the ties. Without it, the result of `sums` is final.
 pub fn plan<S: Simd, K: Sums<S>>(
     simd: S,
     grid: Grid<u16>,
@@ -48,7 +48,7 @@ pub fn plan<S: Simd, K: Sums<S>>(
         rows,
         source_bytes,
         sums,
-        doubts: Doubts::new(simd, exact, K::VECTORS),
+        ties: RoundingTies::new(simd, exact, K::VECTORS),
     })
 }
 
@@ -57,21 +57,21 @@ struct Integer<S: Simd, K> {
     rows: Taps<u16>,
     source_bytes: usize,
     sums: K,
-    doubts: Doubts<S>,
+    ties: RoundingTies<S>,
 }
 
 impl<S: Simd, K: Sums<S>> Resampler for Integer<S, K> {
     fn run(&mut self, source: &mut dyn RowSource, wanted: Range<usize>, mut out: RowsMut) {
         let (simd, rows) = (self.simd, &self.rows);
         let place = |rows: Range<usize>| rows.start - wanted.start..rows.end - wanted.start;
-        // A frame that is full of doubts in one part is likely so in the rest.
+        // A frame that is full of ties in one part is likely so in the rest.
         let (most_rows, mut is_crowded) = (self.sums.most_rows(), false);
         for (mut strip, sources) in rows.strips(wanted.clone(), source.strip_rows()) {
             let held = Held {
                 rows: source.rows(sources.clone()).columns(0, self.source_bytes),
                 first: sources.start,
             };
-            // Returns whether the last row is free of doubt. A doubtful byte cannot be copied:
+            // Returns whether the last row is free of ties. A tie cannot be copied:
             // the next row's float weights may come in another order.
             let mut compute = |strip: Range<usize>, mut out: RowsMut| {
                 let mut is_sure = true;
@@ -80,17 +80,17 @@ impl<S: Simd, K: Sums<S>> Resampler for Integer<S, K> {
                         let out = out.strip(place.clone());
                         simd.run(
                             #[inline(always)]
-                            || self.sums.write(rows, held, part.clone(), out, &mut self.doubts),
+                            || self.sums.write(rows, held, part.clone(), out, &mut self.ties),
                         );
                     }
-                    if !is_crowded && self.doubts.is_empty() {
+                    if !is_crowded && self.ties.is_empty() {
                         is_sure = true;
-                    } else if is_crowded || self.doubts.crowd(part.len()) {
+                    } else if is_crowded || self.ties.crowd(part.len()) {
                         is_crowded |= part.len() == most_rows;
                         is_sure = false;
-                        self.doubts.redo_all(held, part, out.strip(place));
+                        self.ties.redo_all(held, part, out.strip(place));
                     } else {
-                        is_sure = self.doubts.redo_noted(held, part, out.strip(place));
+                        is_sure = self.ties.redo_noted(held, part, out.strip(place));
                     }
                 }
                 is_sure

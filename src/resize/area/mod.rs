@@ -1,12 +1,12 @@
 //! Shrinking by area: each output is the mean of the pixels that it covers.
 
 pub mod block;
-mod doubts;
 mod float;
 pub mod fractions;
 pub mod halve;
 mod integer;
 pub mod portable;
+mod rounding_ties;
 mod single_bytes;
 mod sum_down;
 mod sums_u16;

@@ -22,7 +22,7 @@ pub struct SingleBytes {
     /// The first source row and the weights of each output row that suits the unrolled loops.
     few_down: Vec<Option<(usize, [f32; FEW])>>,
     /// `count` taps for each byte of an output row. Spare ones weigh 0. A short row's padding has
-    /// none: its sums are 0, which is never in doubt.
+    /// none: its sums are 0, which is never a tie.
     across: Vec<Tap<f32>>,
     count: usize,
 }

@@ -76,22 +76,38 @@ impl SumDown {
 
 #[inline(always)]
 fn sum_row<S: Simd>(simd: S, pairs: &[Pair<&[u8]>], sums: &mut [u8]) {
-    let len = pairs[0].rows[0].len();
-    let sums = &mut sums.as_chunks_mut::<2>().0[..len];
+    // Rows and weights that are not in registers are fetched once for several vectors.
+    if pairs.len() > 2 && pairs[0].rows[0].len() >= 4 * S::BYTES {
+        sum_blocks::<S, 4>(simd, pairs, sums);
+    } else {
+        sum_blocks::<S, 1>(simd, pairs, sums);
+    }
+}
+
+#[inline(always)]
+fn sum_blocks<S: Simd, const VECTORS: usize>(simd: S, pairs: &[Pair<&[u8]>], sums: &mut [u8]) {
+    let (len, size) = (pairs[0].rows[0].len(), VECTORS * S::BYTES);
+    let sums = &mut sums[..2 * len];
     for_blocks(
         len,
-        S::BYTES,
+        size,
         #[inline(always)]
         |x| {
-            let mut total = [simd.splat_u32(0); 2];
+            let mut totals = [[simd.splat_u32(0); 2]; VECTORS];
             for &Pair { rows: [a, b], weights } in pairs {
-                let [low, high] = simd.weigh_u8(simd.load(&a[x..]), simd.load(&b[x..]), weights);
-                total = [simd.add_u16(total[0], low), simd.add_u16(total[1], high)];
+                let (a, b) = (&a[x..x + size], &b[x..x + size]);
+                for (i, total) in totals.iter_mut().enumerate() {
+                    let (a, b) = (simd.load(&a[i * S::BYTES..]), simd.load(&b[i * S::BYTES..]));
+                    let [low, high] = simd.weigh_u8(a, b, weights);
+                    *total = [simd.add_u16(total[0], low), simd.add_u16(total[1], high)];
+                }
             }
-            let ([first, second], sums) =
-                (simd.order_weighed(total), sums[x..][..S::BYTES].as_flattened_mut());
-            simd.store(first, sums);
-            simd.store(second, &mut sums[S::BYTES..]);
+            let sums = &mut sums[2 * x..][..2 * size];
+            for (i, &total) in totals.iter().enumerate() {
+                let [first, second] = simd.order_weighed(total);
+                simd.store(first, &mut sums[2 * i * S::BYTES..]);
+                simd.store(second, &mut sums[(2 * i + 1) * S::BYTES..]);
+            }
         },
     );
 }

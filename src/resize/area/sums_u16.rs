@@ -4,8 +4,8 @@
 
 use std::ops::Range;
 
-use super::doubts::{Doubts, Notes};
 use super::integer::{self, Sums};
+use super::rounding_ties::{Notes, RoundingTies};
 use crate::frame::RowsMut;
 use crate::resize::across::{Across, Pair};
 use crate::resize::taps::{Grid, Taps};
@@ -115,7 +115,7 @@ impl<S: Simd, const T: usize> Sums<S> for Area<S, T> {
         source: Held,
         strip: Range<usize>,
         mut out: RowsMut,
-        doubts: &mut Doubts<S>,
+        ties: &mut RoundingTies<S>,
     ) {
         let (simd, quotient) = (self.simd, self.quotient);
         let sources = rows.sources(strip.clone());
@@ -123,11 +123,9 @@ impl<S: Simd, const T: usize> Sums<S> for Area<S, T> {
         self.across.run(
             source.strip(sources),
             #[inline(always)]
-            |block, row| block.dot_bytes(row),
-            #[inline(always)]
             |x, column| {
                 let out = out.columns(x, S::BYTES);
-                doubts.note_column(
+                ties.note_column(
                     x,
                     strip.clone(),
                     #[inline(always)]

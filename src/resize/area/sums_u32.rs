@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use super::doubts::{Doubts, Notes};
 use super::integer::{self, Sums};
+use super::rounding_ties::{Notes, RoundingTies};
 use super::sum_down::SumDown;
 use crate::frame::{Rows, RowsMut, Scratch};
 use crate::resize::across::{Across, Pair};
@@ -76,7 +76,7 @@ impl<S: Simd, const F: usize> Sums<S> for Area<S, F> {
         source: Held,
         strip: Range<usize>,
         mut out: RowsMut,
-        doubts: &mut Doubts<S>,
+        ties: &mut RoundingTies<S>,
     ) {
         let (simd, factors, sums_bytes) = (self.simd, self.factors, self.sums_bytes);
         let sums = self.sums.bytes(strip.len() * sums_bytes);
@@ -84,14 +84,11 @@ impl<S: Simd, const F: usize> Sums<S> for Area<S, F> {
         self.across.run(
             Rows::packed(sums, sums_bytes),
             #[inline(always)]
-            move |block, row| {
-                let [a, b, c, d] = block.dot(row);
-                [means(simd, factors, [a, b]), means(simd, factors, [c, d])]
-            },
+            move |sums| means(simd, factors, sums),
             #[inline(always)]
             |x, column| {
                 let out = out.columns(x, S::BYTES);
-                doubts.note_column(
+                ties.note_column(
                     x,
                     strip.clone(),
                     #[inline(always)]

@@ -4,10 +4,10 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::float::{self, Float};
+use super::float;
 use crate::frame::{Rows, RowsMut};
 use crate::resize::taps::{Grid, Scale, Taps};
-use crate::resize::{Method, MinBytes, Request, separable};
+use crate::resize::{Method, MinBytes, Request};
 use crate::simd::{Backend, Simd, Windows, block_starts, dispatch};
 
 type Kernel = Box<dyn Fn(Rows, &[u64], RowsMut) + Send>;
@@ -56,7 +56,7 @@ impl Tiles {
             readers(starts.clone().map(|start| grid.columns.sources(pixels(start))));
         let row_readers = readers((0..height).map(|y| grid.rows.sources(y..y + 1)));
         let (count, windows) =
-            (height * starts.clone().count(), separable::windows::<S, Float>(simd, &grid, starts));
+            (height * starts.clone().count(), float::windows(simd, &grid, starts));
         let kernel: Kernel = Box::new(move |source, stale, out| {
             simd.run(
                 #[inline(always)]

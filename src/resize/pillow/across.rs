@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::digits::{Digits, Pixels, Weights};
 use crate::frame::{Rows, RowsMut, strips};
 use crate::resize::taps::Taps;
-use crate::simd::{MAX_BYTES, PIECE, Simd, block_starts};
+use crate::simd::{LaneRows, MAX_BYTES, PIECE, Simd, block_starts};
 
 /// Keeps the transposed pixels in the first-level cache.
 const SPAN_BYTES: usize = 12 << 10;
@@ -59,11 +59,13 @@ fn four_at_a_time(mut four: Across, columns: &Taps<i32>, channels: usize) -> Acr
 }
 
 /// For pixels of `C` channels. A pair of them fills `K` vectors: `C` for each group of rows.
+/// `HALF` is half of `K`.
 struct Transposing<S: Simd, const C: usize, const K: usize, const HALF: usize> {
     simd: S,
     digits: Digits,
     /// The outputs whose pixels are transposed in one go.
     span: usize,
+    /// The pixels of a span, two at a time, as i16.
     pairs: Vec<[S::Vector; K]>,
     /// For the outputs that are transposed back together.
     estimates: [[S::Vector; K]; PIECE],
@@ -124,18 +126,23 @@ impl<S: Simd, const C: usize, const K: usize, const HALF: usize> Transposing<S, 
                     #[inline(always)]
                     || self.weigh(outputs.clone(), pairs.start),
                 );
-                let mut out = out.columns(outputs.start * C, outputs.len() * C);
-                if outputs.len() == PIECE {
-                    self.transpose_back(out);
-                } else {
-                    let mut whole = [[[0; PIECE]; 4]; MAX_BYTES];
-                    let whole = whole[..out.count()].as_flattened_mut().as_flattened_mut();
-                    self.transpose_back(RowsMut::packed(whole, 4 * PIECE));
-                    let whole = Rows::packed(whole, 4 * PIECE);
-                    whole.columns(0, outputs.len() * C).copy_into(out.strip(0..whole.count()));
-                }
+                self.write_results(
+                    outputs.len(),
+                    out.columns(outputs.start * C, outputs.len() * C),
+                );
             }
         }
+    }
+
+    /// Writes the first `count` results to `out`, as bytes.
+    fn write_results(&self, count: usize, out: RowsMut) {
+        if count == PIECE {
+            return self.transpose_back(out);
+        }
+        let mut room = [0; MAX_BYTES * 4 * PIECE];
+        let whole = &mut room[..out.count() * C * PIECE];
+        self.transpose_back(RowsMut::packed(whole, C * PIECE));
+        Rows::packed(whole, C * PIECE).columns(0, count * C).copy_into(out);
     }
 
     /// Lays out `pairs` of one group of `rows`. Pixels past the end of a row are arbitrary.
@@ -143,44 +150,37 @@ impl<S: Simd, const C: usize, const K: usize, const HALF: usize> Transposing<S, 
     fn transpose(&mut self, rows: Rows, group: usize, pairs: Range<usize>) {
         let (simd, sorting) = (self.simd, self.sorting);
         assert!(group < K / C);
-        let mut lanes = [&[][..]; MAX_BYTES / 4];
-        for (lane, row) in lanes[..Self::LANES].iter_mut().enumerate() {
-            *row = rows.row((group * Self::LANES + lane).min(rows.count() - 1));
-        }
-        let last = rows.row_bytes().checked_sub(PIECE).expect("rows are padded");
+        let lanes = LaneRows::new(
+            simd,
+            #[inline(always)]
+            |lane| rows.row((group * Self::LANES + lane).min(rows.count() - 1)),
+        );
         let room = &mut self.pairs[..pairs.len().next_multiple_of(Self::PAIRS)];
-        let (mut room, mut start) = (room.chunks_exact_mut(Self::PAIRS), 2 * C * pairs.start);
-        while start + PIECE <= rows.row_bytes() {
-            let Some(pairs) = room.next() else { return };
-            Self::transpose_piece(simd, sorting, &lanes, start, pairs, group);
-            start += 2 * C * Self::PAIRS;
-        }
-        for pairs in room {
-            let sorting = simd.add_u32(sorting, simd.splat_u8((start - last) as u8));
-            Self::transpose_piece(simd, sorting, &lanes, last, pairs, group);
+        let (mut start, last) = (2 * C * pairs.start, lanes.last_start());
+        for pairs in room.chunks_exact_mut(Self::PAIRS) {
+            if start <= last {
+                Self::transpose_pieces(simd, lanes.load(start), sorting, pairs, group);
+            } else {
+                // The row's last piece holds these pixels further on.
+                let sorting = simd.add_u32(sorting, simd.splat_u8((start - last) as u8));
+                Self::transpose_pieces(simd, lanes.load(last), sorting, pairs, group);
+            }
             start += 2 * C * Self::PAIRS;
         }
     }
 
     #[inline(always)]
-    fn transpose_piece(
+    fn transpose_pieces(
         simd: S,
+        mut pieces: [S::Vector; 4],
         sorting: S::Vector,
-        rows: &[&[u8]; MAX_BYTES / 4],
-        start: usize,
         pairs: &mut [[S::Vector; K]],
         group: usize,
     ) {
-        let mut sorted = [sorting; 4];
-        for (lane, sorted) in sorted.iter_mut().enumerate() {
-            let mut pieces = [&[0; PIECE]; 4];
-            for piece in 0..S::BYTES / PIECE {
-                pieces[piece] =
-                    rows[4 * piece + lane][start..start + PIECE].try_into().expect("it is a piece");
-            }
-            *sorted = simd.pick(simd.load_pieces(pieces), sorting);
+        for v in &mut pieces {
+            *v = simd.pick(*v, sorting);
         }
-        for (n, &four) in simd.transpose_u32(sorted)[..Self::PAIRS / 2 * C].iter().enumerate() {
+        for (n, &four) in simd.transpose_u32(pieces)[..Self::PAIRS / 2 * C].iter().enumerate() {
             let (pair, k) = (n / C * 2, group * C + n % C);
             pairs[pair][k] = simd.and(four, simd.splat_u16(0xff));
             pairs[pair + 1][k] = simd.shift_u16(four, 8);
@@ -224,7 +224,7 @@ impl<S: Simd, const C: usize, const K: usize, const HALF: usize> Transposing<S, 
         }
     }
 
-    /// Writes the results to the start of each row of `out`, as bytes.
+    /// Writes all the results to `out`, as bytes.
     fn transpose_back(&self, mut out: RowsMut) {
         let (simd, flipping, results) = (self.simd, self.flipping, &self.results);
         simd.run(

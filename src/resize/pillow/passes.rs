@@ -79,7 +79,7 @@ impl<S: Simd> Resampler for DownFirst<S> {
 struct AcrossFirst<S: Simd> {
     across: Across,
     down: Down<S>,
-    /// The latest source rows, filtered across. It holds whole strips.
+    /// The latest source rows, filtered across. Its rows are a power of two, as a strip's are.
     ring: Scratch,
     ring_rows: usize,
     stride: usize,
@@ -91,8 +91,8 @@ struct AcrossFirst<S: Simd> {
 impl<S: Simd> Resampler for AcrossFirst<S> {
     fn run(&mut self, source: &mut dyn RowSource, wanted: Range<usize>, mut out: RowsMut) {
         let Self { ref mut across, ref down, ring_rows, stride, ref mut made, .. } = *self;
-        let ring = self.ring.bytes(ring_rows * stride);
         let source_rows = down.taps.sources(0..down.taps.outputs()).end;
+        let ring = self.ring.bytes(ring_rows.min(source_rows) * stride);
         let first = down.taps.sources(wanted.clone()).start;
         if self.frame != source.frame() || !made.contains(&first) {
             (self.frame, *made) = (source.frame(), first..first);
@@ -100,7 +100,8 @@ impl<S: Simd> Resampler for AcrossFirst<S> {
         for y in wanted.clone() {
             while made.end < down.taps.sources(y..y + 1).end {
                 let strip = made.end..source_rows.min(made.end + across.strip_rows);
-                let room = &mut ring[made.len() % ring_rows * stride..][..strip.len() * stride];
+                let room =
+                    &mut ring[(made.len() & (ring_rows - 1)) * stride..][..strip.len() * stride];
                 made.end = strip.end;
                 (across.write)(source.rows(strip), RowsMut::packed(room, stride));
             }

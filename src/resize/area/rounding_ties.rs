@@ -1,4 +1,4 @@
-//! The bytes that integer sums cannot decide, redone in OpenCV's own float32 order.
+//! The bytes too near a half for integer sums to round, redone in OpenCV's own float32 order.
 
 use std::ops::Range;
 
@@ -9,35 +9,35 @@ use crate::resize::taps::Grid;
 use crate::resize::{Held, Resampler};
 use crate::simd::{MAX_BYTES, Simd};
 
-/// Rows with one doubtful byte in this many are quicker to redo whole.
+/// Rows with one tie in this many bytes are quicker to redo whole.
 const CROWDED: usize = 8;
 
-pub struct Doubts<S: Simd> {
+pub struct RoundingTies<S: Simd> {
     simd: S,
     /// `None` if the integer result is final, whatever is noted.
     grid: Option<Grid<f32>>,
-    /// The byte of a vector that each bit of a [`Doubt`] stands for.
+    /// The byte of a vector that each bit of a [`Ties`] stands for.
     places: [u8; MAX_BYTES],
     /// The bits of a row's last vector that the one before does not cover.
     last_bits: u64,
-    noted: Vec<Doubt>,
+    noted: Vec<Ties>,
     count: usize,
     /// These two are planned when first needed, which for many inputs is never.
     single_bytes: Option<SingleBytes>,
     whole_rows: Option<Box<dyn Resampler>>,
 }
 
-/// The doubtful bytes in one vector of an output row, as [`Simd::zeros_of_packed`] gives them.
+/// The ties in one vector of an output row, as [`Simd::zeros_of_packed`] gives them.
 #[derive(Clone, Copy, Default)]
-struct Doubt {
+struct Ties {
     bits: u64,
     x: u32,
     y: u32,
 }
 
-/// Room for the doubts of one column, so that the loop that finds them never allocates.
+/// Room for the ties of one column, so that the loop that finds them never allocates.
 pub struct Notes<'a> {
-    room: &'a mut [Doubt],
+    room: &'a mut [Ties],
     count: usize,
     x: u32,
     first_row: u32,
@@ -49,13 +49,13 @@ impl Notes<'_> {
     pub fn add(&mut self, y: usize, bits: u64) {
         let bits = bits & self.wanted_bits;
         if bits != 0 {
-            self.room[self.count] = Doubt { bits, x: self.x, y: self.first_row + y as u32 };
+            self.room[self.count] = Ties { bits, x: self.x, y: self.first_row + y as u32 };
             self.count += 1;
         }
     }
 }
 
-impl<S: Simd> Doubts<S> {
+impl<S: Simd> RoundingTies<S> {
     /// `vectors` are narrowed into one of bytes, which sets the order of the bits.
     pub fn new(simd: S, grid: Option<Grid<f32>>, vectors: usize) -> Self {
         let places = std::array::from_fn(|bit| S::packed_place(bit, vectors) as u8);
@@ -70,7 +70,7 @@ impl<S: Simd> Doubts<S> {
     #[inline(always)]
     pub fn note_column(&mut self, x: usize, rows: Range<usize>, kernel: impl FnOnce(&mut Notes)) {
         if self.noted.len() < self.count + rows.len() {
-            self.noted.resize(self.count + rows.len(), Doubt::default());
+            self.noted.resize(self.count + rows.len(), Ties::default());
         }
         let mut notes = Notes {
             room: &mut self.noted,
@@ -91,7 +91,7 @@ impl<S: Simd> Doubts<S> {
     pub fn crowd(&self, rows: usize) -> bool {
         let bytes: u32 = self.simd.run(
             #[inline(always)]
-            || self.noted[..self.count].iter().map(|doubt| doubt.bits.count_ones()).sum(),
+            || self.noted[..self.count].iter().map(|tied| tied.bits.count_ones()).sum(),
         );
         self.grid.as_ref().is_some_and(|grid| bytes as usize * CROWDED > rows * grid.output_bytes)
     }
@@ -115,7 +115,7 @@ impl<S: Simd> Doubts<S> {
             #[inline(always)]
             move || {
                 let mut is_last_sure = true;
-                for &Doubt { mut bits, x, y } in noted {
+                for &Ties { mut bits, x, y } in noted {
                     let places = std::iter::from_fn(move || {
                         let bit = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
                         bits &= bits - 1;
