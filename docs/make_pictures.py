@@ -78,12 +78,14 @@ def main() -> None:
     a, b = fw.lookup(scene(0), PALETTE), fw.lookup(scene(1), PALETTE)
     source, presets = ("input", a), fw.presets
     formulas: Any = ("opencv", "gymnasium", "float32", "dreamer")
-    methods: Any = ("area", "linear", "nearest", "pillow_bilinear")
+    methods: Any = ("area", "linear", "nearest")
+    filters: Any = ("pillow_bilinear", "pillow_bicubic", "pillow_lanczos")
     kinds: Any = ("vertical", "horizontal", "both")
 
     save("grayscale", [source, *((f'"{f}"', fw.grayscale(a, formula=f)) for f in formulas)])
     save("max_pool", [("a", a), ("b", b), ("max_pool(a, b)", fw.max_pool(a, b))])
-    save("resize", [(f'"{m}"', fw.resize(a, (84, 84), method=m)) for m in methods], zoom=3)
+    for name, shown in ("resize", methods), ("resize_pillow", filters):
+        save(name, [(f'"{m}"', fw.resize(a, (84, 84), method=m)) for m in shown], zoom=3)
     save("crop", [source, ("35, 0, 160, 160", fw.crop(a, 35, 0, 160, 160))])
     wide = a[26:116]
     for name, size in ("resize_shorter_side", 100), ("resize_with_pad", (128, 128)):

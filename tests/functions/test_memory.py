@@ -63,6 +63,9 @@ MEASURE = """
     check("CLEANRL_84", lambda out: fw.presets.CLEANRL_84(frame, frame, out=out), 84, 84)
     check("reversed", lambda out: fw.presets.PINBALL_84(frame[::-1, :, ::-1], out=out), 84, 84)
     check("CHW", lambda out: fw.resize(planes, (84, 84), layout="CHW", out=out), 3, 84, 84)
+    for pillow in 12, 13:
+        lanczos = fw.Pipeline().resize((84, 2100), method="pillow_lanczos", pillow=pillow)
+        check("Lanczos", lambda out: lanczos(frame[:2000, :2200], out=out), 84, 2100, 3)
     check("OPENPI_224", lambda out: fw.presets.OPENPI_224(frame, out=out), 224, 224, 3)
     check("IMAGENET_224", lambda out: fw.presets.IMAGENET_224(frame), 1)
     jitter = fw.Pipeline().grayscale().random_crop(3900).random_shift(999).resize((84, 84))

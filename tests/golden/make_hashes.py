@@ -66,6 +66,9 @@ def _cases():
         for channels in 1, 3:
             for method in ("pillow_12", *oracles.PILLOW_FILTERS):
                 yield f"{height}x{width}x{channels} noise {method}:{new_height}x{new_width}"
+    # Enough taps for the low digits to wait, and enough rows to fill the widest strip.
+    for channels, method in zip((1, 2, 3, 4, 5), 2 * [*oracles.PILLOW_FILTERS], strict=False):
+        yield f"131x300x{channels} noise {method}:23x70"
     yield "250x160x3 noise max pillow_12:96x96 gray:dreamer,rgb"
     yield "100x131x4 noise gray:dreamer,bgr"
 
