@@ -91,19 +91,21 @@ class PipelineObservation(Stored):
         return transform
 
     def _fw_run(self, observations: _ByAgent, rng: Any) -> _ByAgent:
-        """New observations. The frames of one camera, shape and dtype make one batch."""
-        batches: dict[Hashable, tuple[Camera, _ByAgent]] = {}
-        for agent, observation in observations.items():
-            for camera in self._fw_transform(agent).cameras:
-                kind = camera.path, camera.source.shape, camera.source.dtype
-                _, frames = batches.setdefault(kind, (camera, {}))
-                frames[agent] = _frames(agent, camera, observation)
+        """New observations. Agents whose cameras are alike make one batch for each camera."""
+        teams: dict[Hashable, tuple[Transform, list[Hashable]]] = {}
+        for agent in observations:
+            transform = self._fw_transform(agent)
+            kind = tuple((c.path, c.source.shape, c.source.dtype) for c in transform.cameras)
+            teams.setdefault(kind, (transform, []))[1].append(agent)
         results: dict[Hashable, Frames] = defaultdict(dict)
-        for camera, frames in batches.values():
-            previous = self._fw_batch_before(camera, frames) if camera.pools else None
-            batch = camera.run(_batch([*frames.values()]), previous, rng)
-            for agent, result in zip(frames, batch, strict=True):
-                results[agent][camera.path] = result
+        for transform, agents in teams.values():
+            team_rng = transform.same_for_all(rng)
+            for camera in transform.cameras:
+                frames = {agent: _frames(agent, camera, observations[agent]) for agent in agents}
+                previous = self._fw_batch_before(camera, frames) if camera.pools else None
+                batch = camera.run(_batch([*frames.values()]), previous, team_rng)
+                for agent, result in zip(agents, batch, strict=True):
+                    results[agent][camera.path] = result
         return {agent: replace(each, results[agent]) for agent, each in observations.items()}
 
     def _fw_batch_before(self, camera: Camera, frames: _ByAgent) -> Any:

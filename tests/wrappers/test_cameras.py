@@ -29,6 +29,7 @@ PIPELINES = {
     }
 }
 LINES = fw.Pipeline().noise_lines("both", width=1)
+MOVE = fw.Pipeline().random_shift(2).random_crop(5)
 
 
 def nested_toy():
@@ -100,15 +101,35 @@ def test_a_batch_gives_what_each_env_would(mode, space, name, arguments):
     assert_same(play(ours), play(expected))
 
 
-def test_cameras_draw_in_the_order_of_the_space_and_each_its_own():
-    space = Dict(a=image(40, 40), b=image(40, 40))
-    envs = [
-        PipelineObservation(Sampler(space), LINES, key=["a", "b"]),
-        PipelineObservation(Sampler(space), {"b": LINES, "a": LINES}),
-    ]
-    assert_same_env(*envs)
-    black = {"a": np.zeros((40, 40), np.uint8), "b": np.zeros((40, 40), np.uint8)}
-    assert not np.array_equal(*envs[0].observation(black).values())
+def places(height, width):
+    """Colour and depth in which each pixel tells where it was."""
+    depth = np.arange(height * width, dtype=np.float32).reshape(height, width)
+    return {"colour": np.dstack([depth] * 3).astype(np.uint8), "depth": depth}
+
+
+@pytest.mark.parametrize("is_batched", [False, True])
+@pytest.mark.parametrize(
+    ("pipeline", "key"),
+    [
+        (MOVE, ["colour", "depth"]),
+        ({"depth": MOVE, "colour": MOVE.noise_lines("none")}, None),
+        ({"depth": MOVE.noise_lines("none"), "colour": MOVE.crop(0, 0, 5, 5)}, None),
+    ],
+)
+def test_random_steps_keep_colour_and_depth_aligned(pipeline, key, is_batched):
+    def make():
+        space = Dict(colour=image(12, 10, 3), depth=Box(0, 255, (12, 10), np.float32))
+        return gym.wrappers.TransformObservation(Sampler(FLAT, 99), lambda _: places(12, 10), space)
+
+    module, env = wrappers, make()
+    if is_batched:
+        module, env = wrappers.vector, SyncVectorEnv([make] * 3)
+    env = module.PipelineObservation(env, pipeline, key=key)
+    seen = [env.reset(seed=0)[0], *(env.step(env.action_space.sample())[0] for _ in range(9))]
+    colour, depth = (np.array([each[name] for each in seen]) for name in ("colour", "depth"))
+    assert np.array_equal(colour[..., 0], depth)
+    crops = depth.reshape(-1, 25)
+    assert len(np.unique(crops, axis=0)) > len(crops) / 2, "each step and env draws anew"
 
 
 def test_one_layout_serves_colour_and_leaves_flat_depth_alone():

@@ -215,6 +215,25 @@ def test_seeds(wrap):
     assert len(set(crops(1, 5))) > 4, "each agent and each step draws for itself"
 
 
+@pytest.mark.parametrize("is_aec", [False, True])
+def test_an_agents_colour_and_depth_stay_aligned(is_aec):
+    class WithDepth(Still):
+        def observation_space(self, agent):
+            space = super().observation_space(agent)
+            return Dict(**space, depth=Box(0, 255, space["camera"].shape[:2], np.float32))
+
+        def _observe(self):
+            seen = super()._observe().items()
+            return {a: {**each, "depth": np.float32(each["camera"][..., 0])} for a, each in seen}
+
+    env = parallel_to_aec(WithDepth()) if is_aec else WithDepth()
+    env = PipelineObservation(env, P.random_crop(4), key=["camera", "depth"])
+    first = env.reset(seed=0)
+    seen = [env.observe(agent) for agent in env.agents] if is_aec else first[0].values()
+    assert all(np.array_equal(each["camera"][..., 0], each["depth"]) for each in seen)
+    assert len({each["depth"].tobytes() for each in seen}) == 4
+
+
 def test_stacked_wrappers_draw_differently():
     def crops(*pipelines):
         env = Crowd()

@@ -24,6 +24,7 @@ class PipelineObservation(CheckedObservation, RecordConstructorArgs):
     `layout` names the frames' trailing axes, as in a Pipeline call. A `max_pool` step pools each
     observation with the one before it in the episode. Random steps draw from the wrapper's own
     generator, which starts from `seed` and restarts from the seed of each `reset(seed=...)`.
+    The cameras of one observation get the same draws.
 
     >>> from framewarp import presets
     >>> env = PipelineObservation(gym.make("ale_py:ALE/Pong-v5"), presets.CROP_80)

@@ -70,7 +70,6 @@ class Transform:
         seed: int | None,
     ):
         chosen = dict(_by_path(space, pipeline, key))
-        #: In the order of the space, which is that of their random draws.
         self.cameras = [
             _camera(space, path, each, layout, is_alone=len(chosen) == 1)
             for path, each in chosen.items()
@@ -78,7 +77,8 @@ class Transform:
         self.space = replace_spaces(space, {camera.path: camera.space for camera in self.cameras})
         self.pools = any(camera.pools for camera in self.cameras)
         # The kind "none" counts too: the seeded lines of the wrappers above depend on this count.
-        self.is_random = any(each._has_random_step for each in chosen.values())
+        random_cameras = sum(each._has_random_step for each in chosen.values())
+        self.is_random, self._shares_draws = random_cameras > 0, random_cameras > 1
         self._stream = _count_random_wrappers(env)
         self.seed(seed)
 
@@ -88,11 +88,17 @@ class Transform:
 
     def run(self, observation: Any, previous: Frames) -> Frames:
         """Each camera's result. `previous` has what `remember` gave, or nothing."""
-        results = {}
+        results, rng = {}, self.same_for_all(self.rng)
         for camera in self.cameras:
             frames = camera.frames(observation)
-            results[camera.path] = camera.run(frames, previous.get(camera.path), self.rng)
+            results[camera.path] = camera.run(frames, previous.get(camera.path), rng)
         return results
+
+    def same_for_all(self, rng: Any) -> Any:
+        """An `rng` that gives each camera the same draws, so that colour and depth stay aligned."""
+        if self._shares_draws and isinstance(rng, np.random.Generator):
+            return rng.bit_generator.random_raw()
+        return rng
 
     def remember(self, observation: Any) -> Frames:
         """Copies of the frames that the next observation is to be pooled with."""

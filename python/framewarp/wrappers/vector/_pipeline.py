@@ -19,7 +19,7 @@ class PipelineObservation(EpisodeWrapper):
     """Runs `pipeline` on each batch of observations, in one call for each camera.
 
     The arguments are those of `framewarp.wrappers.PipelineObservation`; `layout` describes one
-    env's frames. One generator draws for the whole batch, and each frame gets draws of its own.
+    env's frames. One generator draws for the whole batch, and each env gets draws of its own.
     """
 
     pipeline = AddedAttribute(is_fixed=True)
