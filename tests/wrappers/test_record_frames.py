@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gymnasium import spaces
-from gymnasium.wrappers import TimeLimit
+from gymnasium.wrappers import TimeLimit, TransformObservation
 
 from framewarp.wrappers import RecordFrames
 from tests.support.envs import (
@@ -65,6 +65,15 @@ def test_a_flipped_view_is_saved_as_it_is_seen(tmp_path):
     with RecordFrames(Still(np.arange(6, dtype=np.uint8).reshape(2, 3).T[::-1]), tmp_path) as env:
         list(play(env, 1))
     assert saved(tmp_path) == {"episode-000000.npy": [[[2, 5], [1, 4], [0, 3]]] * 2}
+
+
+def test_big_endian_frames_keep_their_values(tmp_path):
+    inner = Still(np.zeros(2, np.uint8))
+    space = spaces.Box(0, 9, (2,), np.dtype(">u2"))
+    env = TransformObservation(inner, lambda _: np.array([1, 2], ">u2"), space)
+    with RecordFrames(env, tmp_path) as env:
+        list(play(env, 2))
+    assert saved(tmp_path) == {"episode-000000.npy": [[1, 2]] * 3}
 
 
 def test_existing_files_are_never_replaced(tmp_path):
@@ -201,6 +210,30 @@ def test_a_program_that_ends_without_close_keeps_the_episode(tmp_path, ending):
 def test_a_forked_child_that_ends_leaves_the_episode_running(tmp_path):
     end("record(); os.fork() or sys.exit(); os.wait(); env.step(0)", tmp_path)
     assert saved(tmp_path) == {"episode-000000.npy": [0, 1, 2, 3]}
+
+
+CHILD_USES_THE_ENV = """
+record()
+wait, go = os.pipe()
+if not os.fork():
+    os.read(wait, 1)
+    {}
+    sys.exit()
+env.step(0)
+os.write(go, b".")
+os.wait()
+env.step(0)
+"""
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("use", "its_own"),
+    [("env.close()", []), ("env.step(0)", [[3]]), ("list(play(env, 1))", [[3, 4]])],
+)
+def test_a_forked_child_that_uses_the_env_keeps_out_of_the_parents_file(tmp_path, use, its_own):
+    end(CHILD_USES_THE_ENV.format(use), tmp_path)
+    assert list(saved(tmp_path).values()) == [*its_own, [0, 1, 2, 3, 4]]
 
 
 def test_a_killed_program_leaves_the_episode_readable(tmp_path):

@@ -58,12 +58,17 @@ class Episode:
         self._header = _header(shape, dtype)
         self._count_at = self._header.index(b"%d" % _ANY_COUNT)
         self._frame_bytes = np.empty(shape, dtype).nbytes
-        self._count = 0
+        self._count, self._process = 0, os.getpid()
         self._file: io.FileIO | None = None
         #: A copy that goes no further than its original is not saved unasked.
         self.is_mere_copy = False
         # Unlike `weakref.finalize`, this also runs as a worker ends, and never in a fork's child.
         self._at_end = Finalize(owner, self._abandon, exitpriority=0)
+
+    @property
+    def is_inherited(self) -> bool:
+        """True in a fork's child, which must leave the file to the parent."""
+        return self._process != os.getpid()
 
     def append(self, frames: NDArray[Any]) -> None:
         if self._file is None:
@@ -84,6 +89,8 @@ class Episode:
         """Saves the episode if it has a frame. After an error or Ctrl-C it can be called again."""
         if self._file is not None:
             self._file.close()
+        if self.is_inherited:
+            return
         if not self._count:
             self._path.unlink(missing_ok=True)
         elif self._path.exists():

@@ -59,8 +59,8 @@ class RecordFrames(Stored, gym.Wrapper[Any, Any, Any, Any], RecordConstructorArg
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        if self._fw_is_cut:
-            self._fw_end_episode()  # No file has a gap.
+        if self._fw_is_cut or (self._fw_episode and self._fw_episode.is_inherited):
+            self._fw_end_episode()  # No file has a gap, or two writers.
         self._fw_is_cut = True
         try:
             result = self.env.step(action)
@@ -68,7 +68,7 @@ class RecordFrames(Stored, gym.Wrapper[Any, Any, Any, Any], RecordConstructorArg
             self._fw_is_cut = False  # The env refused, and may be asked again.
             raise
         observation, reward, terminated, truncated, info = stepped(result)
-        self._fw_append(np.array([*self._fw_first, self._fw_frame(observation)]))
+        self._fw_append(np.array([*self._fw_first, self._fw_frame(observation)], self._fw_dtype))
         self._fw_first = []
         if terminated or truncated:
             self._fw_end_episode()
