@@ -5,7 +5,7 @@
 set -euo pipefail
 
 pythons=$(sed -n 's/.*"Programming Language :: Python :: \(3\.[0-9]*\)".*/\1/p' pyproject.toml)
-floors=$(grep -oE '(numpy|gymnasium|ale-py|opencv-python-headless)>=[0-9.]+' pyproject.toml | sort -u)
+floors=$(grep -oE '(numpy|gymnasium|ale-py|opencv-python-headless|stable-baselines3|torchrl)>=[0-9.]+' pyproject.toml | sort -u)
 
 case ${1:-} in
 oldest)
@@ -34,5 +34,5 @@ uv pip install --quiet --upgrade --compile-bytecode --reinstall-package framewar
 uv pip install --quiet --upgrade --no-deps --group unpinned
 python tests/support/stacks.py
 python --version
-uv pip freeze --quiet | grep -E '^(numpy|gymnasium|ale-py|opencv-python-headless)=='
+uv pip freeze --quiet | grep -E '^(numpy|gymnasium|ale-py|opencv-python-headless|stable-baselines3|torchrl)=='
 python scripts/run_tests.py "${@:3}"

@@ -33,6 +33,7 @@ RUST = {
 PYTHON = {
     "top": [],
     "datasets": ["top"],
+    "torchrl": ["top"],
     "_gymnasium": ["top"],
     "_spaces": ["_gymnasium"],
     "_ale": ["_spaces"],
@@ -49,7 +50,7 @@ PYTHON = {
     "_cli": ["compat", "datasets", "exploration", "lab", "sb3 itself", "testing", "vector"],
 }
 # The rest of `sb3` is wrappers and helpers, which run without Stable-Baselines3.
-SB3_ITSELF = {"buffers", "env_util", "vec_env"}
+SB3_ITSELF = {"algorithms", "buffers", "env_util", "vec_env", "zoo"}
 FRAMEWORKS = {
     "dopamine",
     "jax",

@@ -1,93 +1,51 @@
 """The replay buffers against Stable-Baselines3's own."""
 
-import copy
-import pickle
 import tracemalloc
 import warnings
 
-import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from stable_baselines3 import DQN, SAC
-from stable_baselines3.common import buffers as theirs
-from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.save_util import load_from_pkl, save_to_pkl
-from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from framewarp import FrameArray
 from framewarp.sb3 import buffers as ours
-from tests.store.play import noise
-
-ACTIONS = spaces.Discrete(3)
-LEAN = {"optimize_memory_usage": True, "handle_timeout_termination": False}
-
-
-def image(*shape):
-    return spaces.Box(0, 255, shape, np.uint8)
-
-
-MIXED = spaces.Dict(
-    [("view", image(2, 36, 36)), ("speed", spaces.Box(-1, 1, (3,))), ("gear", spaces.Discrete(4))]
+from tests.sb3.replay import (
+    ACTIONS,
+    GOALS,
+    LEAN,
+    MIXED,
+    Drifting,
+    assert_same_samples,
+    fill,
+    image,
+    theirs,
 )
+from tests.store.play import noise
+from tests.support.processes import linux_only, run_python
 
-
-class Drifting(gym.Env):
-    """Random observations, in episodes that end both ways."""
-
-    def __init__(self, observation_space, action_space=ACTIONS):
-        self.observation_space = copy.deepcopy(observation_space)
-        self.action_space = copy.deepcopy(action_space)
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        if seed is not None:
-            self.observation_space.seed(seed)
-        return self.observation_space.sample(), {}
-
-    def step(self, action):
-        luck = self.np_random.random()
-        return self.observation_space.sample(), luck, luck < 0.1, luck > 0.9, {}
-
-
-def fill(buffers, envs, steps):
-    envs.seed(0)
-    before = envs.reset()
-    for step in range(steps):
-        actions = np.full(envs.num_envs, step % 3)
-        after, rewards, dones, infos = envs.step(actions)
-        for buffer in buffers:
-            buffer.add(before, after, actions, rewards, dones, infos)
-        before = after
-        yield
-
-
-def assert_same_samples(one, other, env=None):
-    samples = []
-    for buffer in (one, other):
-        np.random.seed(5)  # noqa: NPY002
-        samples.append(buffer.sample(16, env))
-    assert type(samples[0]) is type(samples[1])
-    torch.testing.assert_close(*samples, rtol=0, atol=0)
+DEPTH = spaces.Box(0, 9, (16, 16), np.float32)
+ZERO = np.zeros(1)
 
 
 @pytest.mark.parametrize("n_envs", [1, 3])
 @pytest.mark.parametrize(
     ("name", "space", "options"),
     [
-        ("ReplayBuffer", image(4, 9, 8), {}),
-        ("ReplayBuffer", image(9, 8, 3), {"handle_timeout_termination": False}),
-        ("ReplayBuffer", image(4, 9, 8), LEAN),
-        ("ReplayBuffer", image(9, 8), {}),
-        ("ReplayBuffer", image(2, 9, 8, 3), {}),
-        ("ReplayBuffer", image(70, 2, 70), {}),
-        ("ReplayBuffer", image(128), {}),
-        ("ReplayBuffer", spaces.Box(0, 1, (2, 5, 5)), {}),
+        ("ReplayBuffer", image(4, 19, 18), {}),
+        ("ReplayBuffer", image(19, 18, 3), {"handle_timeout_termination": False}),
+        ("ReplayBuffer", image(4, 19, 18), LEAN),
+        ("ReplayBuffer", image(19, 18), {}),
+        ("ReplayBuffer", image(2, 19, 18, 3), {}),
+        ("ReplayBuffer", image(7, 7, 3), {}),
+        ("ReplayBuffer", spaces.Box(0, 1, (2, 16, 16)), {}),
+        ("ReplayBuffer", spaces.Box(0, 9000, (16, 16, 1), np.uint16), {}),
         ("ReplayBuffer", spaces.Discrete(5), {}),
-        ("NStepReplayBuffer", image(4, 9, 8), {"n_steps": 4, "gamma": 0.9}),
+        ("NStepReplayBuffer", image(4, 19, 18), {"n_steps": 4, "gamma": 0.9}),
         ("DictReplayBuffer", MIXED, {}),
-        ("DictReplayBuffer", spaces.Dict(a=image(5, 5, 1), b=image(3, 6, 6)), {}),
+        ("DictReplayBuffer", spaces.Dict(a=image(16, 16, 1), b=image(3, 16, 16), c=DEPTH), {}),
         ("DictReplayBuffer", spaces.Dict(a=spaces.Discrete(2)), {}),
     ],
     ids=str,
@@ -101,14 +59,151 @@ def test_the_same_seed_gives_the_same_samples(name, space, options, n_envs):
         assert_same_samples(*pair)
 
 
-def test_samples_are_normalised_alike():
-    space = image(2, 5, 5)
-    envs = DummyVecEnv([lambda: Drifting(space)])
-    pair = [module.ReplayBuffer(20, space, ACTIONS, "cpu") for module in (ours, theirs)]
-    list(fill(pair, envs, 10))
+@pytest.mark.parametrize("strategy", ["future", "final", "episode"])
+def test_her_gives_the_same_samples(strategy):
+    envs = DummyVecEnv([lambda: Drifting(GOALS)] * 2)
+    options = {"n_envs": 2, "goal_selection_strategy": strategy}
+    pair = [m.HerReplayBuffer(60, GOALS, ACTIONS, envs, "cpu", **options) for m in (ours, theirs)]
+    assert all(isinstance(frames, FrameArray) for frames in pair[0].observations.values())
+    list(fill(pair, envs, 45))
+    assert_same_samples(*pair)
+
+
+def test_a_goal_that_is_the_observation_is_kept_once():
+    buffer, frames = ours.HerReplayBuffer(50, GOALS, ACTIONS, None, "cpu"), noise(51, 1, 2, 36, 36)
+    empty = buffer.observations["observation"].nbytes_stored
+    for step in range(50):
+        pair = (dict.fromkeys(GOALS, frame) for frame in frames[step : step + 2])
+        buffer.add(*pair, ZERO, ZERO, ZERO, [{}])
+    one, *others = (frames.nbytes_stored for frames in buffer.observations.values())
+    assert others == [one, one]
+    assert one - empty < 2 * frames.nbytes
+
+
+@pytest.mark.parametrize(
+    ("space", "is_packed"),
+    [
+        (image(16, 16), True),
+        *((spaces.Box(0, 9, (1, 16, 16), kind), True) for kind in ("u2", "i2", "f2", "f4")),
+        (image(7, 7, 3), False),
+        (image(128), False),
+        (spaces.Box(0, 1, (4, 376)), False),
+        (spaces.Box(0, 1, (16, 16), np.float64), False),
+        (spaces.MultiBinary((16, 16)), False),
+    ],
+    ids=str,
+)
+def test_what_is_packed(space, is_packed):
+    buffer = ours.ReplayBuffer(5, space, ACTIONS, "cpu")
+    for column in (buffer.observations, buffer.next_observations):
+        assert type(column) is (FrameArray if is_packed else np.ndarray)
+        assert (column.shape, column.dtype) == ((5, 1, *space.shape), space.dtype)
+
+
+def test_frames_under_vec_normalize_are_packed_and_normalised_alike():
+    envs = DummyVecEnv([lambda: Drifting(image(3, 64, 64))])
     normaliser = VecNormalize(envs)
     normaliser.reset()
+    space = normaliser.observation_space
+    pair = [module.ReplayBuffer(100, space, ACTIONS, "cpu") for module in (ours, theirs)]
+    list(fill(pair, envs, 100))
     assert_same_samples(*pair, normaliser)
+    assert pair[0].observations.nbytes_stored < pair[1].observations.nbytes / 2
+
+
+@pytest.mark.parametrize("parent", [theirs.ReplayBuffer, theirs.BaseBuffer])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_class_mixed_in_sees_the_true_space(parent, order):
+    class Mixin(parent):
+        def __init__(self, size, space, *args, **kwargs):
+            super().__init__(size, space, *args, **kwargs)
+            self.seen = space, self.observation_space, self.obs_shape
+            self.column = getattr(self, "observations", None)
+
+    space = image(4, 84, 84)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        buffer = type("Mixed", (ours.ReplayBuffer, Mixin)[::order], {})(10**6, space, ACTIONS)
+    assert buffer.seen == (space, space, space.shape)
+    assert buffer.observations.shape == (10**6, 1, 4, 84, 84)
+    if parent is theirs.ReplayBuffer:
+        assert buffer.column is buffer.observations
+
+
+def contents(buffer):
+    columns = [buffer.actions, buffer.rewards, buffer.dones, buffer.timeouts]
+    for part in (buffer.observations, getattr(buffer, "next_observations", {})):
+        columns += part.values() if isinstance(part, dict) else [part]
+    return [buffer.pos, buffer.full, *map(np.array, columns)]
+
+
+@pytest.mark.parametrize(
+    ("name", "space", "options"),
+    [
+        ("ReplayBuffer", image(2, 36, 36), {}),
+        ("ReplayBuffer", image(2, 36, 36), LEAN),
+        ("ReplayBuffer", image(2, 6, 6), {}),
+        ("DictReplayBuffer", MIXED, {}),
+    ],
+    ids=["plain", "lean", "tiny", "Dict"],
+)
+@pytest.mark.parametrize(
+    ("argument", "spoil", "error"),
+    [
+        (1, lambda view: view[..., 1:], ValueError),
+        (1, lambda view: view / 2, TypeError),
+        (1, lambda view: np.full(view.shape, 999), ValueError),
+        (3, lambda reward: np.zeros(5), ValueError),
+        (4, lambda done: np.array(["no"]), ValueError),
+    ],
+    ids=["shape", "floats", "999", "reward", "done"],
+)
+def test_a_refused_add_changes_nothing(name, space, options, argument, spoil, error):
+    buffer = getattr(ours, name)(6, space, ACTIONS, "cpu", **options)
+    envs = DummyVecEnv([lambda: Drifting(space)])
+    list(fill([buffer], envs, 11))
+    before = contents(buffer)
+    transition = [envs.reset(), envs.reset(), ZERO + 2, ZERO + 7, ZERO + 1, [{}]]
+    if isinstance(transition[argument], dict):
+        transition[argument]["view"] = spoil(transition[argument]["view"])
+    else:
+        transition[argument] = spoil(transition[argument])
+    with pytest.raises(error):
+        buffer.add(*transition)
+    np.testing.assert_equal(contents(buffer), before)
+
+
+@linux_only
+def test_an_add_without_memory_changes_nothing():
+    assert (
+        run_python("""
+        import resource
+        import numpy as np
+        from gymnasium import spaces
+        from framewarp.sb3.buffers import ReplayBuffer
+
+        space, zero = spaces.Box(0, 255, (4, 84, 84), np.uint8), np.zeros(1)
+        buffer, rng = ReplayBuffer(3000, space, spaces.Discrete(4), "cpu"), np.random.default_rng(0)
+        old = np.ones((1, *space.shape), np.uint8)
+        for _ in range(buffer.buffer_size):
+            buffer.add(old, old, zero, zero, zero, [{}])
+        limits = resource.getrlimit(resource.RLIMIT_AS)
+        new, whole = rng.integers(0, 256, (2, *old.shape), np.uint8), 0
+        for room in range(10):
+            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (used + room * 300_000, limits[1]))
+            try:
+                while buffer.pos < 2900:
+                    new[:] = rng.integers(0, 256, new.shape, np.uint8)
+                    buffer.add(*new, zero, zero + 1, zero, [{}])
+            except MemoryError:
+                resource.setrlimit(resource.RLIMIT_AS, limits)
+                pair = buffer.observations[buffer.pos], buffer.next_observations[buffer.pos]
+                whole += np.array_equal(pair, [old, old]) and not buffer.rewards[buffer.pos]
+        print(whole)
+    """)
+        == "10"
+    )
 
 
 def test_samples_share_no_memory_with_the_buffer():
@@ -165,69 +260,3 @@ def test_a_tensor_can_take_what_is_read():
     frames[:] = torch.from_numpy(noise(3, 5, 5))
     assert frames.get(torch.tensor([2, 0]), out=out) is out
     assert np.array_equal(out, noise(3, 5, 5)[[2, 0]])
-
-
-def pong():
-    return VecFrameStack(make_atari_env("ale_py:PongNoFrameskip-v4", 2, seed=0), 4)
-
-
-def arm():
-    return Drifting(image(36, 36, 3), spaces.Box(-1, 1, (2,)))
-
-
-@pytest.fixture(autouse=True)
-def _one_thread():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
-
-
-@pytest.mark.parametrize(
-    ("algorithm", "policy", "make_env", "name"),
-    [
-        (DQN, "CnnPolicy", pong, "ReplayBuffer"),
-        (DQN, "CnnPolicy", lambda: Drifting(image(36, 36, 1)), "NStepReplayBuffer"),
-        (DQN, "MultiInputPolicy", lambda: Drifting(MIXED), "DictReplayBuffer"),
-        (SAC, "CnnPolicy", arm, "ReplayBuffer"),
-    ],
-    ids=["DQN on Pong", "n-step DQN", "DQN on a Dict", "SAC on pixels"],
-)
-def test_training_and_resuming_end_with_the_same_weights(
-    algorithm, policy, make_env, name, tmp_path
-):
-    weights = []
-    for module in (ours, theirs):
-        model = algorithm(
-            policy,
-            make_env(),
-            replay_buffer_class=getattr(module, name),
-            buffer_size=40,
-            learning_starts=16,
-            batch_size=8,
-            train_freq=4,
-            seed=3,
-            device="cpu",
-        )
-        untrained = copy.deepcopy(model.policy.state_dict())
-        model.learn(32)
-        model.save_replay_buffer(tmp_path / "buffer")
-        model.replay_buffer = None
-        model.load_replay_buffer(tmp_path / "buffer")
-        assert type(model.replay_buffer) is getattr(module, name)
-        model.learn(32, reset_num_timesteps=False)
-        weights.append(model.policy.state_dict())
-    torch.testing.assert_close(*weights, rtol=0, atol=0)
-    assert not all(map(torch.equal, untrained.values(), weights[0].values()))
-
-
-def test_the_default_million_transitions_start_and_learn():
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "This system does not have")
-        model = DQN("CnnPolicy", pong(), replay_buffer_class=ours.ReplayBuffer, device="cpu")
-    model.learn(120)
-    frames = model.replay_buffer.observations
-    assert frames.shape == (500_000, 2, 4, 84, 84)
-    assert model._n_updates > 0
-    assert frames.nbytes_stored < 33e6
-    assert len(pickle.dumps(frames)) < 1e5

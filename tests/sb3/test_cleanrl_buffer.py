@@ -2,19 +2,17 @@
 lines to change are the same in both, so the edit is made to the installed source."""
 
 import inspect
-import re
 import warnings
-from pathlib import Path
 
 from stable_baselines3.common import buffers
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from tests.sb3.test_buffers import ACTIONS, LEAN, Drifting, assert_same_samples, fill, image
+from tests.sb3.replay import ACTIONS, LEAN, Drifting, assert_same_samples, fill, image
+from tests.support.recipes import blocks
 
 
 def edited_class():
-    page = (Path(__file__).parents[2] / "docs" / "replay.md").read_text(encoding="utf-8")
-    diff = re.search(r"```diff\n(.*?)```", page, re.DOTALL)[1]
+    [diff] = blocks("CleanRL's DQN", "diff", page="buffers")
     new_import, *changes = [line[1:] for line in diff.splitlines()]
     source = inspect.getsource(buffers.ReplayBuffer)
     for old, new in zip(changes[::2], changes[1::2], strict=True):

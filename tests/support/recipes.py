@@ -1,14 +1,15 @@
-"""The recipes in docs/migration.md, read from the page so that the page is what gets tested."""
+"""The recipes in the manual, read from their page so that the page is what gets tested."""
 
 import re
 import textwrap
 from pathlib import Path
 
-_PAGE = Path(__file__).parents[2] / "docs" / "migration.md"
+_DOCS = Path(__file__).parents[2] / "docs"
 
 
-def blocks(heading, language):
-    section = _PAGE.read_text(encoding="utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
+def blocks(heading, language, page="migration"):
+    text = (_DOCS / f"{page}.md").read_text(encoding="utf-8")
+    section = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
     return list(map(textwrap.dedent, re.findall(rf"```{language}\n(.*?) *```", section, re.DOTALL)))
 
 

@@ -1,12 +1,7 @@
-"""The check that opens each module built on Stable-Baselines3."""
+"""The oldest Stable-Baselines3 that works. pyproject.toml declares the same."""
 
-from importlib.util import find_spec
+from framewarp._require import require
 
 
 def require_sb3(module: str) -> None:
-    """Say clearly that `module` cannot be imported, if Stable-Baselines3 is missing."""
-    if find_spec("stable_baselines3") is None:
-        raise ModuleNotFoundError(
-            f"{module} needs Stable-Baselines3, which is missing: pip install stable-baselines3",
-            name="stable_baselines3",
-        )
+    require(module, "Stable-Baselines3", "2.7")

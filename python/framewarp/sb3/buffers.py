@@ -1,54 +1,100 @@
 """Stable-Baselines3's replay buffers, with the same samples, keeping images in `FrameArray`s."""
 
-from typing import Any, Literal
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium.spaces import Box
 
-from framewarp import FrameArray, Pipeline
+from framewarp import FrameArray
+from framewarp._images import image_layout, sharing_array
+from framewarp._spaces import Path, fit, leaves, pick
 from framewarp.sb3._require import require_sb3
 
 require_sb3(__name__)
 
+import stable_baselines3  # noqa: E402
 import torch  # noqa: E402
 from stable_baselines3.common import buffers  # noqa: E402
 from stable_baselines3.common.preprocessing import get_obs_shape  # noqa: E402
 
-__all__ = ["DictReplayBuffer", "NStepReplayBuffer", "ReplayBuffer"]
+__all__ = ["DictReplayBuffer", "HerReplayBuffer", "NStepReplayBuffer", "ReplayBuffer"]
 
-# The parents allocate for this in place of an image, so they neither ask for memory nor warn.
-_NOTHING = spaces.Box(0, 255, (0,), np.uint8)
+_NO_PIXELS = (0,)
 
 
-class ReplayBuffer(buffers.ReplayBuffer):
+class _HidesImages(buffers.BaseBuffer):
+    """Stands below upstream's buffers, so that the arrays they make for images are empty.
+
+    Handing them a stand-in space would do the same, but a class mixed in would get it too.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        hidden = {path: _NO_PIXELS for path, _, _ in _images(self.observation_space)}
+        if isinstance(self.obs_shape, dict):
+            self.obs_shape.update({key: shape for (key,), shape in hidden.items()})
+        elif hidden:
+            self.obs_shape = _NO_PIXELS
+
+
+class _PacksWhenSet:
+    """Upstream makes `actions` right after the observations' arrays: the time to replace those."""
+
+    def __set__(self, buffer: "ReplayBuffer", actions: np.ndarray) -> None:
+        # There is no `__get__`, so reading `actions` costs nothing more.
+        if "actions" not in vars(buffer):
+            _pack(buffer, rows=0)
+        vars(buffer)["actions"] = actions
+
+
+class ReplayBuffer(buffers.ReplayBuffer, _HidesImages):
     """Stable-Baselines3's `ReplayBuffer`, with all of its arguments."""
 
+    actions: Any = _PacksWhenSet()
     _sampling = False
 
-    def __init__(
-        self, buffer_size: int, observation_space: spaces.Space[Any], *args: Any, **kwargs: Any
-    ) -> None:
-        layout = _image_layout(observation_space)
-        super().__init__(buffer_size, _NOTHING if layout else observation_space, *args, **kwargs)
-        if layout:
-            self.observation_space = observation_space
-            self.obs_shape = get_obs_shape(observation_space)  # type: ignore[assignment]
-            shape = (self.buffer_size, self.n_envs, *self.obs_shape)
-            frames: Any = FrameArray(shape, layout=layout)
-            self.observations = frames
-            if not self.optimize_memory_usage:
-                frames = FrameArray(shape, layout=layout, share=frames)
-                self.next_observations = frames
+    def __init__(self, buffer_size: int, observation_space: Any, *args: Any, **kwargs: Any) -> None:
+        with warnings.catch_warnings():
+            if any(_images(observation_space)):  # Upstream would count their unpacked bytes.
+                warnings.filterwarnings("ignore", "This system does not have apparently enough")
+            super().__init__(buffer_size, observation_space, *args, **kwargs)
+
+    def add(self, obs: Any, next_obs: Any, *args: Any, **kwargs: Any) -> None:
+        """As upstream's, but if it fails, every transition is as it was."""
+        pos, full = self.pos, self.full
+        written = [self.actions, self.rewards, self.dones, self.timeouts]
+        undo = [_undoing(column, pos) for column in written]
+        for path, column in _columns(self.observations):
+            _check(obs, path, column.dtype)
+            _check(next_obs, path, column.dtype)
+            undo.append(_undoing(column, pos))
+            if self.optimize_memory_usage:
+                undo.append(_undoing(column, (pos + 1) % self.buffer_size))
+            else:
+                undo.append(_undoing(pick(self.next_observations, path), pos))
+        try:
+            super().add(obs, next_obs, *args, **kwargs)
+        except BaseException:
+            self.pos, self.full = pos, full
+            for restore in undo:
+                restore()
+            raise
 
     def _get_samples(self, batch_inds: np.ndarray, env: Any = None) -> Any:
+        return self._without_copies(super()._get_samples, batch_inds, env)
+
+    def _without_copies(self, sample: Callable[..., Any], *args: Any) -> Any:
+        # All that upstream samples is already a new array, so a second copy is spared.
         self._sampling = True
         try:
-            return super()._get_samples(batch_inds, env)
+            return sample(*args)
         finally:
             self._sampling = False
 
     def to_torch(self, array: np.ndarray, copy: bool = True) -> torch.Tensor:
-        # All that the parents sample is already a new array, so a second copy is spared.
         return super().to_torch(array, copy and not self._sampling)
 
 
@@ -59,32 +105,66 @@ class NStepReplayBuffer(ReplayBuffer, buffers.NStepReplayBuffer):
 class DictReplayBuffer(ReplayBuffer, buffers.DictReplayBuffer):
     """Stable-Baselines3's `DictReplayBuffer`, with all of its arguments."""
 
-    def __init__(
-        self, buffer_size: int, observation_space: spaces.Dict, *args: Any, **kwargs: Any
-    ) -> None:
-        entries = observation_space.spaces if isinstance(observation_space, spaces.Dict) else {}
-        images = {key: layout for key in entries if (layout := _image_layout(entries[key]))}
-        rest = [(key, _NOTHING if key in images else space) for key, space in entries.items()]
-        stand_in = spaces.Dict(rest) if images else observation_space
-        super().__init__(buffer_size, stand_in, *args, **kwargs)
-        self.observation_space = observation_space
-        self.obs_shape = get_obs_shape(observation_space)  # type: ignore[assignment]
-        for key, layout in images.items():
-            shape = (self.buffer_size, self.n_envs, *self.obs_shape[key])
-            frames: Any = FrameArray(shape, layout=layout)
-            next_frames: Any = FrameArray(shape, layout=layout, share=frames)
-            self.observations[key], self.next_observations[key] = frames, next_frames
+
+class HerReplayBuffer(DictReplayBuffer, stable_baselines3.HerReplayBuffer):
+    """Stable-Baselines3's `HerReplayBuffer`, with all of its arguments."""
+
+    def sample(self, batch_size: int, env: Any = None) -> Any:
+        return self._without_copies(super().sample, batch_size, env)
 
 
-def _image_layout(space: spaces.Space[Any]) -> Literal["HW", "HWC", "CHW"] | None:
-    """How a space's uint8 images lie, if it has them. A wrong guess would only cost memory."""
-    if not isinstance(space, spaces.Box) or space.dtype != np.uint8 or len(space.shape) < 2:
-        return None
-    layout: Literal["HW", "HWC", "CHW"] = "HW"
-    if len(space.shape) > 2:
-        layout = "HWC" if space.shape[-1] < space.shape[-3] else "CHW"
-    try:
-        Pipeline().channels_first().output_shape(space.shape, layout=layout)
-    except ValueError:  # It is beyond the limits of a frame.
-        return None
-    return layout
+#: Our class for each of upstream's.
+_TWINS: dict[Any, type[ReplayBuffer]] = {
+    buffers.ReplayBuffer: ReplayBuffer,
+    buffers.NStepReplayBuffer: NStepReplayBuffer,
+    buffers.DictReplayBuffer: DictReplayBuffer,
+    stable_baselines3.HerReplayBuffer: HerReplayBuffer,
+}
+
+
+def _pack(buffer: buffers.ReplayBuffer, rows: int) -> None:
+    """Put `FrameArray`s in place of a buffer's arrays of images, with their first `rows`."""
+    names = ["observations"] + ["next_observations"] * (not buffer.optimize_memory_usage)
+    packed: dict[tuple[str, Path], FrameArray] = {}
+    for path, space, layout in _images(buffer.observation_space):
+        shape = (buffer.buffer_size, buffer.n_envs, *space.shape)
+        for name in names:
+            packed[name, path] = sharing_array(shape, space.dtype.name, layout, packed.values())
+    for row in range(rows):  # In the order of `add`, which gives the same size.
+        for (name, path), frames in packed.items():
+            frames[row] = pick(getattr(buffer, name), path)[row]
+    for (name, path), frames in packed.items():
+        if path:
+            getattr(buffer, name)[path[0]] = frames
+        else:
+            setattr(buffer, name, frames)
+    buffer.obs_shape = get_obs_shape(buffer.observation_space)  # type: ignore[assignment]
+
+
+def _images(observation_space: Any) -> Iterator[tuple[Path, Any, Any]]:
+    """The path, space and layout of each image. Upstream's buffers nest only one level."""
+    for path, space in leaves(observation_space):
+        if len(path) > 1 or not isinstance(space, Box):
+            continue
+        if layout := image_layout(space.shape, np.dtype(space.dtype).name):
+            yield path, space, layout
+
+
+def _columns(observations: Any) -> list[tuple[Path, Any]]:
+    if isinstance(observations, dict):
+        return [((key,), column) for key, column in observations.items()]
+    return [((), observations)]
+
+
+def _check(observation: Any, path: Path, dtype: np.dtype[Any]) -> None:
+    """Refuse values that do not fit. Shapes are left to the write, which broadcasts."""
+    value = np.asarray(pick(observation, path))
+    if value.dtype != dtype and not np.can_cast(value.dtype, dtype):
+        fit(value, value.shape, dtype, path)
+
+
+def _undoing(column: Any, row: int) -> Callable[[], None]:
+    """What puts a row back as it is now, and needs no memory to do so."""
+    if isinstance(column, FrameArray):
+        return column._hold(row).restore
+    return partial(column.__setitem__, row, column[row].copy())
