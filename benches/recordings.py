@@ -1,4 +1,4 @@
-"""Random play for the replay benchmark, recorded once and kept in build/recordings/."""
+"""Random play for the replay benchmarks, recorded once and kept in build/recordings/."""
 
 import contextlib
 import gzip
@@ -16,28 +16,29 @@ DOOM = "ViZDoom"
 STEPS = 20_000
 _FOLDER = Path(__file__).parent.parent / "build" / "recordings"
 _SIDE = 84
+_SEED = 0
 
 
-def record(game: str, seed: int = 0) -> Path:
+def record(game: str) -> Path:
     """The file of a game's frames. Each is a byte, 1 after a reset, and its XOR with the last."""
-    path = _FOLDER / f"{game}-{STEPS}-{seed}.gz"
+    path = _FOLDER / f"{game}-{STEPS}-{_SEED}.gz"
     if not path.exists():
         _FOLDER.mkdir(parents=True, exist_ok=True)
         partial, last = path.with_suffix(".partial"), np.uint8(0)
         with gzip.open(partial, "wb", compresslevel=1) as file:
-            for first, frame in _play(game, seed):
+            for first, frame in _play(game):
                 file.write(bytes([first]) + (frame ^ last).tobytes())
                 last = frame
         partial.replace(path)
     return path
 
 
-def transitions(game: str, seed: int = 0) -> list[tuple[np.ndarray, np.ndarray, bool]]:
+def transitions(game: str) -> list[tuple[np.ndarray, np.ndarray, bool]]:
     """Stacks of shape (1, 4, 84, 84) before and after each step, and whether a reset came first.
 
     They are what Stable-Baselines3's DQN stores: an episode's first stacks are padded with zeros.
     """
-    data = gzip.decompress(record(game, seed).read_bytes())
+    data = gzip.decompress(record(game).read_bytes())
     entries = np.frombuffer(data, np.uint8).reshape(-1, 1 + _SIDE * _SIDE)
     firsts, changes = entries[:, 0].astype(bool), entries[:, 1:].reshape(-1, _SIDE, _SIDE)
     places = np.arange(len(entries)) + 3 * np.cumsum(firsts)
@@ -50,10 +51,10 @@ def transitions(game: str, seed: int = 0) -> list[tuple[np.ndarray, np.ndarray, 
     return [(stacks[after - 1], stacks[after], bool(firsts[after - 1])) for after in afters]
 
 
-def _play(game: str, seed: int) -> Iterator[tuple[bool, np.ndarray]]:
+def _play(game: str) -> Iterator[tuple[bool, np.ndarray]]:
     with _doom() if game == DOOM else _atari(game) as env:
-        env.action_space.seed(seed)
-        yield True, env.reset(seed=seed)[0]
+        env.action_space.seed(_SEED)
+        yield True, env.reset(seed=_SEED)[0]
         for _ in range(STEPS):
             frame, _, terminated, truncated, _ = env.step(env.action_space.sample())
             yield False, frame
