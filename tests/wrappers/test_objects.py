@@ -1,5 +1,7 @@
 """The drop-in wrappers are Gymnasium's as objects too."""
 
+import pickle
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -73,6 +75,15 @@ def stacks_by_itself(module):
     return Twice(toy())
 
 
+def has_a_shape_of_its_own(module):
+    class Noting(module.ResizeObservation):
+        def __init__(self, env):
+            super().__init__(env, (6, 7))
+            self.shape = self.observation_space.shape
+
+    return Noting(toy())
+
+
 def changes_the_padding(module):
     env = module.FrameStackObservation(toy(), 4)
     env.padding_type, env.padding_value = "_custom", np.full((12, 10, 3), 7, np.uint8)
@@ -89,7 +100,7 @@ def changes_the_size(module):
     "make",
     [
         *(scales_gray, halves_the_resized, masks_the_oldest, stacks_by_itself),
-        *(changes_the_padding, changes_the_size),
+        *(has_a_shape_of_its_own, changes_the_padding, changes_the_size),
     ],
 )
 def test_code_written_for_gymnasiums(make):
@@ -115,6 +126,38 @@ def test_a_new_size_takes_effect():
     warp.width, warp.height = 4, 5
     assert_same_env(resize, wrappers.ResizeObservation(toy(), (5, 4)))
     assert_same_env(warp, sb3.WarpFrame(toy(), 4, 5))
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "first", "second"),
+    [
+        (wrappers.GrayscaleObservation, "keep_dim", False, True),
+        (wrappers.ResizeObservation, "shape", (6, 7), (5, 4)),
+    ],
+)
+def test_a_write_that_gymnasium_ignores_takes_effect(kind, name, first, second):
+    env = kind(toy(), first)
+    setattr(env, name, second)
+    for each in pickle.loads(pickle.dumps(env)), env:
+        assert getattr(each, name) == second
+        assert_same_env(each, kind(toy(), second))
+        each.set_wrapper_attr(name, first)
+        assert_same_env(each, kind(toy(), first))
+
+
+def test_a_refused_shape_changes_nothing():
+    env = wrappers.ResizeObservation(toy(), (6, 7))
+    with pytest.raises(ValueError, match="shape"):
+        env.shape = (6, 7, 3)
+    assert env.shape == (6, 7)
+    assert_same_env(env, wrappers.ResizeObservation(toy(), (6, 7)))
+
+
+def test_a_stack_refuses_to_grow():
+    env = wrappers.FrameStackObservation(toy(), 3)
+    env.stack_size = 4
+    with pytest.raises(ValueError, match="set to 4, but the stack holds 3"):
+        env.reset()
 
 
 def test_the_vector_stack_takes_a_new_padding_but_no_new_size():

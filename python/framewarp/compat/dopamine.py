@@ -141,7 +141,6 @@ class AtariPreprocessing(Stored):
         return {"frames": self._fw_skipper.state()}
 
     def _fw_resume(self, state: dict[str, Any]) -> None:
-        self._fw_configure()
         self._fw_skipper.resume(**state["frames"])
 
 

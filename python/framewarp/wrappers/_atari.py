@@ -181,11 +181,8 @@ class AtariPreprocessing(FrameSkip, gym.wrappers.AtariPreprocessing):
         return {**super()._fw_state(), **rewards}
 
     def _fw_resume(self, state: dict[str, Any]) -> None:
-        self._fw_configure()
-        self._fw_clip_reward, self._fw_episode_reward = (
-            state["clip_reward"],
-            state["episode_reward"],
-        )
+        self._fw_clip_reward = state["clip_reward"]
+        self._fw_episode_reward = state["episode_reward"]
         super()._fw_resume(state)
 
 

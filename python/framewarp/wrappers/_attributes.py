@@ -28,6 +28,23 @@ class Setting:
                 raise
 
 
+class NotedArgument:
+    """An argument that upstream only notes. Assigning it runs `_fw_adopt`, so no write is lost.
+
+    A subclass written for upstream may use the name for anything, so its own writes do no more.
+    """
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, wrapper: Any, value: Any) -> None:
+        state = vars(wrapper)
+        if "_fw_arguments" in state and not _assigns_itself(wrapper):
+            wrapper._fw_adopt(value)
+            state["_fw_arguments"] = {**state["_fw_arguments"], self._name: value}
+        state[self._name] = value
+
+
 def derive_space(wrapper: gym.Wrapper[Any, Any, Any, Any], space: gym.Space[Any]) -> None:
     """Give the wrapper this space, unless a user has set one, which is theirs to keep right."""
     state = vars(wrapper)

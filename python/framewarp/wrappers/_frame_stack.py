@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.wrappers.utils import create_zero_array
 
-from framewarp._checks import whole_number
+from framewarp._checks import is_unaltered, whole_number
 from framewarp._gymnasium import Stepped, require_env, started, stepped
 from framewarp._spaces import leaves, pick
 from framewarp.wrappers._arguments import Key, Selection
@@ -127,7 +127,13 @@ class FrameStackObservation(Stored, gym.wrappers.FrameStackObservation):
         if self.padding_type == "reset":
             self.padding_value = deepcopy(first)
         if self.stack_size != self._fw_arguments["stack_size"]:
-            self._fw_as_queue()  # After an assignment, Gymnasium's pads only that many.
+            # After an assignment, Gymnasium's pads only that many, and ignores any excess.
+            room = self._fw_as_queue().queue.maxlen or self.stack_size
+            if self.stack_size > room and is_unaltered(self, "step", "reset"):
+                raise ValueError(
+                    f"stack_size was set to {self.stack_size}, but the stack holds {room} "
+                    "observations; make a new FrameStackObservation"
+                )
         self._fw_history.pad(self.padding_value, self.stack_size - 1)
         return self._fw_part.replace(observation, self._fw_history.push(first)), info
 

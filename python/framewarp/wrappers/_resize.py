@@ -11,7 +11,7 @@ from framewarp._gymnasium import require_env
 from framewarp._native import Pipeline
 from framewarp._spaces import cast
 from framewarp.wrappers._arguments import require_bytes
-from framewarp.wrappers._attributes import Setting, derive_space
+from framewarp.wrappers._attributes import NotedArgument, Setting, derive_space
 from framewarp.wrappers._bounds import Layout, output_box
 from framewarp.wrappers._observation import CheckedObservation
 
@@ -27,13 +27,13 @@ class ResizeObservation(CheckedObservation, gym.wrappers.ResizeObservation):
 
     _fw_hooks = ("observation", "func")
 
+    shape: Any = NotedArgument()  # type: ignore[misc]
     cv2_shape: Any = Setting()  # type: ignore[misc]
 
     def __init__(self, env: gym.Env[Any, Any], shape: tuple[int, int]):
         gym.ObservationWrapper.__init__(self, require_env(env, "ResizeObservation"))
-        _check_shape(shape)
+        self._fw_adopt(shape)
         self.shape = (shape[0], shape[1])  # type: ignore[misc]
-        self.cv2_shape = (shape[1], shape[0])  # type: ignore[misc]
         self._fw_configure()
         self._fw_record(shape=shape)
 
@@ -43,6 +43,10 @@ class ResizeObservation(CheckedObservation, gym.wrappers.ResizeObservation):
     def func(self, frames: Any) -> Any:
         return self._fw_pipeline(cast(frames, np.dtype(np.uint8)), layout=self._fw_layout)
 
+    def _fw_adopt(self, shape: tuple[int, int]) -> None:
+        _check_shape(shape)
+        self.cv2_shape = (shape[1], shape[0])  # type: ignore[misc]
+
     def _fw_configure(self) -> None:
         box = require_bytes(self.env.observation_space, "ResizeObservation", _FOR_DEPTH)
         layout, pipeline = _image_layout(box), Pipeline().resize(self.cv2_shape[::-1])
@@ -50,9 +54,6 @@ class ResizeObservation(CheckedObservation, gym.wrappers.ResizeObservation):
         self._fw_layout, self._fw_pipeline = layout, pipeline
         self._fw_offer_resize(space.shape, space)
         derive_space(self, space)
-
-    def _fw_resume(self, state: dict[str, Any]) -> None:
-        self._fw_configure()
 
 
 def _image_layout(box: Box) -> Layout:

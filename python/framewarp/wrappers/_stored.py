@@ -25,6 +25,9 @@ class Stored:
     def _fw_given_env(self) -> Any:
         return vars(self)["env"]
 
+    def _fw_configure(self) -> None:
+        """Derive the private attributes from the public ones, which an assignment or a load set."""
+
     def _fw_state(self) -> dict[str, Any]:
         """What the private attributes have learnt since the constructor, as plain data."""
         return {}
@@ -62,6 +65,7 @@ def _load(wrapper: Any, stored: dict[str, Any]) -> None:
     if "arguments" in description:
         ours.__init__(wrapper, description["env"], **description["arguments"])
         vars(wrapper).update(attributes)
+        wrapper._fw_configure()
         wrapper._fw_resume(description["state"])
 
 

@@ -161,7 +161,7 @@ def _camera(
 
 
 def _count_random_wrappers(env: Any) -> int:
-    """Tells stacked wrappers apart, so that one seed does not give them all the same draws."""
+    """Tells the wrappers of a chain apart, so that one seed gives each its own draws."""
     count = 0
     while isinstance(env, Wrapper | VectorWrapper):
         transform = vars(env).get("_fw_transform")

@@ -49,6 +49,3 @@ class WarpFrame(CheckedObservation, RecordConstructorArgs):
         space = Box(0, 255, (height, width, 1), np.uint8)
         self._fw_offer_resize(space.shape, space)
         derive_space(self, space)
-
-    def _fw_resume(self, state: dict[str, Any]) -> None:
-        self._fw_configure()

@@ -72,7 +72,12 @@ class EpisodeWrapper(Stored, VectorWrapper):
                 f"{type(self).__name__} overrides step, which step_async and step_wait would pass "
                 "by; override step_wait too"
             )
-        self.env.step_async(actions)  # type: ignore[attr-defined]
+        if not hasattr(self.env, "step_async"):
+            raise AttributeError(
+                f"{type(self.env).__name__} has no step_async; put {type(self).__name__} straight "
+                "on a ParallelVectorEnv or an AsyncVectorEnv, and Gymnasium's wrappers above it"
+            )
+        self.env.step_async(actions)
 
     def step_wait(self, timeout: float | None = None) -> Stepped:
         """What `step` would have returned. After a timeout, nothing has changed."""
