@@ -22,7 +22,7 @@ $(VENV)/.group-%: pyproject.toml | $(VENV)/.created
 	"$(bin)/python" -m pip install --prefer-binary --group $*
 	touch $@
 
-$(VENV)/.stacks: tests/support/stacks.py pyproject.toml | $(VENV)/.created
+$(VENV)/.frameworks: tests/support/frameworks.py pyproject.toml | $(VENV)/.created
 	"$(bin)/python" -m pip install --quiet --no-deps --group unpinned
 	"$(bin)/python" $<
 	touch $@
@@ -36,11 +36,11 @@ egl:
 demo: build
 	"$(bin)/framewarp" compare ALE/Breakout-v5
 
-test: build egl $(VENV)/.group-test $(VENV)/.stacks
+test: build egl $(VENV)/.group-test $(VENV)/.frameworks
 	cargo test
 	"$(bin)/python" scripts/run_tests.py
 
-test-quick: build $(VENV)/.group-quick $(VENV)/.stacks
+test-quick: build $(VENV)/.group-quick $(VENV)/.frameworks
 	"$(bin)/python" scripts/run_tests.py --quick
 
 lint: build $(VENV)/.group-lint
@@ -52,7 +52,7 @@ lint: build $(VENV)/.group-lint
 	PYO3_PYTHON="$(bin)/python" cargo clippy --all-targets --all-features -- -D warnings
 	cargo clippy --all-targets --manifest-path fuzz/Cargo.toml -- -D warnings
 
-bench: build egl $(VENV)/.group-bench $(VENV)/.stacks
+bench: build egl $(VENV)/.group-bench $(VENV)/.frameworks
 	"$(bin)/python" -m benches
 
 ray-example: build $(VENV)/.group-ray

@@ -32,7 +32,7 @@ export UV_PYTHON=$prefix/bin/python PATH=$prefix/bin:$PATH
 uv pip install --quiet --upgrade --compile-bytecode --reinstall-package framewarp \
     --only-binary vizdoom "$2" --group test --requirements - <<<"$requirements"
 uv pip install --quiet --upgrade --no-deps --group unpinned
-python tests/support/stacks.py
+python tests/support/frameworks.py
 python --version
 uv pip freeze --quiet | grep -E '^(numpy|gymnasium|ale-py|opencv-python-headless|stable-baselines3|torchrl)=='
 python scripts/run_tests.py "${@:3}"

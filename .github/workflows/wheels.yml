@@ -42,7 +42,7 @@ jobs:
       - run: python -m pip install --no-deps --group unpinned
       - if: runner.os == 'Linux'
         run: sudo scripts/install_egl.sh
-      - run: python tests/support/stacks.py
+      - run: python tests/support/frameworks.py
       - run: python scripts/run_tests.py
       - uses: actions/upload-artifact@v4
         with:

@@ -10,7 +10,7 @@ import pytest
 
 from framewarp.compat import dopamine
 from tests.compat.games import GAMES, Cut
-from tests.support import stacks
+from tests.support import frameworks
 from tests.support.play import assert_same, game
 
 
@@ -27,14 +27,16 @@ def play(env, steps):
 def assert_plays_alike(make, steps, subclass=lambda base: base, **options):
     ours, theirs = (
         play(subclass(module.AtariPreprocessing)(make(), **options), steps)
-        for module in (dopamine, stacks.dopamine())
+        for module in (dopamine, frameworks.dopamine())
     )
     assert_same(ours, theirs)
     return [event for event in ours if isinstance(event, tuple) and event[2]]
 
 
 def test_the_signature_and_attributes_are_upstreams():
-    ours, theirs = (m.AtariPreprocessing(game("pong").env) for m in (dopamine, stacks.dopamine()))
+    ours, theirs = (
+        m.AtariPreprocessing(game("pong").env) for m in (dopamine, frameworks.dopamine())
+    )
     signatures = (inspect.signature(type(env)).parameters.values() for env in (ours, theirs))
     assert_same(*([(p.name, p.default) for p in signature] for signature in signatures))
     assert set(dir(theirs)) <= set(dir(ours))
@@ -132,4 +134,4 @@ def test_assignments_take_effect_as_upstream():
         env.screen_size, env.frame_skip = 30, 3
         return events, env.step(0), env.observation_space, play(env, 9)
 
-    assert_same(changed(dopamine), changed(stacks.dopamine()))
+    assert_same(changed(dopamine), changed(frameworks.dopamine()))

@@ -11,14 +11,14 @@ import pytest
 
 from framewarp.compat import rllib, tianshou
 from tests.compat.games import GAMES, Cut
-from tests.support import stacks
+from tests.support import frameworks
 from tests.support.play import assert_plays_alike, assert_same, endings, game, record
 
 NEW, OLD, TIANSHOU = "RLlib's new stack", "RLlib's old stack", "Tianshou"
 FUNCTIONS = {
-    NEW: (rllib, stacks.rllib, "wrap_atari_for_new_api_stack", {"framestack": 4}),
-    OLD: (rllib, stacks.rllib, "wrap_deepmind", {"noframeskip": True}),
-    TIANSHOU: (tianshou, stacks.tianshou, "wrap_deepmind", {}),
+    NEW: (rllib, frameworks.rllib, "wrap_atari_for_new_api_stack", {"framestack": 4}),
+    OLD: (rllib, frameworks.rllib, "wrap_deepmind", {"noframeskip": True}),
+    TIANSHOU: (tianshou, frameworks.tianshou, "wrap_deepmind", {}),
 }
 each_stack = pytest.mark.parametrize("stack", FUNCTIONS)
 
@@ -122,7 +122,7 @@ def test_it_is_copied_pickled_and_rebuilt_from_its_spec(stack):
     expected = record(env, 5, seed=0)
     for twin in twins:
         assert_same(record(twin, 5, seed=0), expected)
-    assert stacks.rllib().is_atari(env)
+    assert frameworks.rllib().is_atari(env)
 
 
 @pytest.mark.parametrize("wrap", [rllib.wrap_deepmind, tianshou.wrap_deepmind])
@@ -137,7 +137,7 @@ def test_the_stack_hides_none_of_the_users_attributes(wrap):
 
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_rllib_finds_our_monitor_whenever_it_is_imported(when, monkeypatch, request):
-    ray, made_before = stacks.rllib(), None
+    ray, made_before = frameworks.rllib(), None
     request.addfinalizer(
         partial(setattr, rllib.MonitorEnv, "__bases__", rllib.MonitorEnv.__bases__)
     )

@@ -81,10 +81,10 @@ def test_stable_baselines3():
 ZOO_SCRIPT = """
 import argparse, shlex, sys
 import gymnasium as gym
-from tests.support import stacks
+from tests.support import frameworks
 from tests.support.play import assert_plays_alike, endings
 
-zoo = stacks.zoo()
+zoo = frameworks.zoo()
 parser = argparse.ArgumentParser()
 parser.add_argument("--env")
 parser.add_argument("-params", nargs="+", action=zoo.StoreDict)

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from framewarp.sb3.buffers import NStepReplayBuffer
-from tests.support import stacks
+from tests.support import frameworks
 from tests.support.recipes import blocks
 
 # The Zoo patches Gymnasium as it is imported, so this has a process to itself.
@@ -38,7 +38,7 @@ def test_the_command_trains_with_our_buffer(tmp_path):
     (tmp_path / "settings.py").write_text(f"hyperparams = {{'atari': {SETTINGS}}}")
     [command] = blocks("RL Zoo", "sh", page="buffers")
     options = "--conf-file settings --save-replay-buffer --eval-freq -1 --device cpu"
-    arguments = [stacks.FOLDER, *command.split()[2:], *options.split()]
+    arguments = [frameworks.FOLDER, *command.split()[2:], *options.split()]
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT, *arguments], cwd=tmp_path, capture_output=True, text=True
     )

@@ -1,4 +1,4 @@
-"""The `framewarp compare` command: a user's two envs, or a game through both Atari stacks."""
+"""The `framewarp compare` command: a user's two envs, or a game through both Atari chains."""
 
 import argparse
 import importlib

@@ -1,4 +1,4 @@
-"""The standard Atari stack, ready made."""
+"""The standard Atari chain, ready made."""
 
 from collections.abc import Mapping
 from functools import partial

@@ -1,6 +1,6 @@
 """The real Atari code of RLlib, Tianshou, Dopamine and the RL Zoo, run without their frameworks.
 
-`python tests/support/stacks.py` installs their packages, bare, into a folder of the current
+`python tests/support/frameworks.py` installs their packages, bare, into a folder of the current
 environment that is not on `sys.path`. So nothing else can import them, and Ray never starts.
 """
 

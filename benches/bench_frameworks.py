@@ -15,7 +15,7 @@ from benches.bench_steps import cost, gain, preprocessing
 from benches.games import ATARI_100K, summarise
 from benches.harness import Table
 from benches.stretches import LEAD_IN, Stage, Times, Wrap
-from tests.support import stacks
+from tests.support import frameworks
 
 # Many short stretches: the median of a few long ones gives way to one disturbance of the machine.
 _ROUNDS, _STRETCH, _PROFILE_ROUNDS = 11, 10, 101
@@ -31,7 +31,7 @@ def _ours(name: str) -> Any:
 
 def _theirs(name: str) -> Any:
     modules = {"sb3": atari_wrappers, "wrappers": gym.wrappers}
-    return modules.get(name) or getattr(stacks, name.removeprefix("compat."))()
+    return modules.get(name) or getattr(frameworks, name.removeprefix("compat."))()
 
 
 class _Unknown(gym.Wrapper[Any, Any, Any, Any]):
