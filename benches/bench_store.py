@@ -48,7 +48,7 @@ _CODECS: dict[str, tuple[Callable[[np.ndarray], Any], Callable[[Any], Any]]] = {
 def tables() -> Iterator[Table]:
     names = [*scenes.MOVING, "cartpole"]
     backends = [name for name in available_backends() if name != "portable"] or ["portable"]
-    results = {on: {name: _apart(on, measure_scene, name) for name in names} for on in backends}
+    results = {on: {name: _apart(on, _measure_scene, name) for name in names} for on in backends}
     yield _bytes(results[backends[0]])
     yield _times(results)
     yield _orders(names)
@@ -73,7 +73,7 @@ def _stacks(frames: np.ndarray, depth: int) -> np.ndarray:
     return np.moveaxis(windows, -1, 1)[::channels]
 
 
-def fill_scene(name: str) -> tuple[dict[str, Any], dict[str, float]]:
+def _fill_scene(name: str) -> tuple[dict[str, Any], dict[str, float]]:
     """Buffers of a scene's stacks, and the seconds that writing one took."""
     frames = np.moveaxis(scenes.frames(name), -1, 1)
     # Each lap is moved down by one more row, so that no plane comes twice.
@@ -97,9 +97,9 @@ def _batches(count: int, size: int) -> Iterator[np.ndarray]:
     return itertools.cycle(np.random.default_rng(0).integers(count, size=(5000, size)))
 
 
-def measure_scene(name: str) -> dict[str, dict[str, float]]:
+def _measure_scene(name: str) -> dict[str, dict[str, float]]:
     cv2.setNumThreads(1)
-    buffers, writes = fill_scene(name)
+    buffers, writes = _fill_scene(name)
     count = len(buffers[_NUMPY])
     batches = _batches(count, _BATCH)
     rows = next(batches)
@@ -208,7 +208,7 @@ def _dtypes() -> Table:
     return table
 
 
-def fill_game(game: str) -> tuple[dict[str, Any], dict[str, float]]:
+def _fill_game(game: str) -> tuple[dict[str, Any], dict[str, float]]:
     """Replay buffers of a game, and the seconds that an `add` took."""
     import torch
     from gymnasium import spaces
@@ -241,7 +241,7 @@ def _atari() -> Table:
         ],
     )
     for game in _GAMES:
-        filled, adds = fill_game(game)
+        filled, adds = _fill_game(game)
         sizes = [filled[k].observations.nbytes_stored / filled[k].size() for k in (_OLD, _OURS)]
         speeds = [adds[_OLD] / adds[_OURS]]
         for size in 32, 256:
@@ -267,7 +267,8 @@ def _watch(work: Callable[[], Any]) -> tuple[Any, str]:
     return result, f"{seconds * 1e3:,.0f} ms, {max(peak, 0) / 1e6:,.0f} MB"
 
 
-def _saving_and_loading(before: Any, after: Any, count: int, path: Path) -> dict[str, str]:
+def _saving_and_loading(arrays: list[Any], count: int, path: Path) -> dict[str, str]:
+    before, after, old = arrays
     row = {"`nbytes_stored`": f"{before.nbytes_stored / 1e6:,.0f} MB"}
     with path.open("w+b") as file:
         _, row["`pickle.dump`"] = _watch(partial(pickle.dump, (before, after), file, 5))
@@ -282,35 +283,38 @@ def _saving_and_loading(before: Any, after: Any, count: int, path: Path) -> dict
     rows = next(batches)
     first, row["Mapped: the first batch"] = _watch(partial(mapped["before"].get, rows))
     assert np.array_equal(first, before[rows])
-    arrays = {"Mapped: a later batch": mapped["before"], "In memory: a batch": before}
-    times = race({label: lambda a=array: a[next(batches)] for label, array in arrays.items()}, 1)
+    reads = {"Mapped: a later batch": mapped["before"], "In memory: a batch": before}
+    reads[f"In memory: a batch, {_OLD}"] = old
+    times = race({label: lambda a=array: a[next(batches)] for label, array in reads.items()}, 1)
     row.update({label: f"{seconds * 1e3:.2f} ms" for label, seconds in times.items()})
     grown = _status("RssAnon") - owned
     row["Mapped: growth beyond the page cache"] = f"{max(grown, 0) / 1e6:,.0f} MB"
     return row
 
 
-def _on_disk(counts: tuple[int, ...] = (_MILLION // 10, _MILLION)) -> Table:
+def _tinted_play() -> Iterator[tuple[np.ndarray, np.ndarray]]:
     plays = [np.stack([after[0, -1:] for _, after, _ in transitions(g)[:12_504]]) for g in _GAMES]
-    before = fw.FrameArray((counts[-1], 4, 84, 84), layout="CHW")
-    after = fw.FrameArray(before.shape, layout="CHW", share=before)
-    columns, done = [], 0
+    for lap, play in itertools.product(range(256), plays):
+        yield from itertools.pairwise(_stacks(play + np.uint8(lap), 4))
+
+
+def _on_disk(counts: tuple[int, ...] = (_MILLION // 10, _MILLION)) -> Table:
+    shape, columns = (counts[-1], 4, 84, 84), []
+    before = fw.FrameArray(shape, layout="CHW")
+    after = fw.FrameArray(shape, layout="CHW", share=before)
+    old = released.module().FrameArray(shape, layout="CHW")
     with tempfile.TemporaryDirectory() as folder:
-        for lap, play in itertools.product(range(256), plays):
-            stacks = _stacks(play + np.uint8(lap), 4)
-            for stack, next_stack in itertools.pairwise(stacks):
-                before[done], after[done] = stack, next_stack
-                done += 1
-                if done in counts:
-                    columns.append(_saving_and_loading(before, after, done, Path(folder, "frames")))
-                if done == counts[-1]:
-                    return Table(
-                        "Saving and loading transitions",
-                        f"Two arrays of stacks of four from {len(_GAMES)} Atari games, with a new "
-                        "tint on each lap. Each step has its time, and the peak growth of the "
-                        "resident set, in which a mapped file's pages count. The file is in the "
-                        f"page cache, but `fw.save` waits for the disk. A batch is {_BATCH}.",
-                        ["Measure", *(f"{count:,}" for count in counts)],
-                        [[label, *(own[label] for own in columns)] for label in columns[0]],
-                    )
-    raise AssertionError("the recordings are too short")
+        for row, (stack, next_stack) in enumerate(itertools.islice(_tinted_play(), counts[-1])):
+            before[row], after[row], old[row] = stack, next_stack, stack
+            if row + 1 in counts:
+                arrays = [before, after, old]
+                columns.append(_saving_and_loading(arrays, row + 1, Path(folder, "frames")))
+    return Table(
+        "Saving and loading transitions",
+        f"Two arrays of stacks of four from {len(_GAMES)} Atari games, with a new tint on each "
+        "lap. Each step has its time, and the peak growth of the resident set, in which a mapped "
+        "file's pages count. The file is in the page cache, but `fw.save` waits for the disk. A "
+        f"batch is {_BATCH} stacks.",
+        ["Measure", *(f"{count:,}" for count in counts)],
+        [[label, *(own[label] for own in columns)] for label in columns[0]],
+    )

@@ -206,9 +206,9 @@ class FrameArray:
 
     def _read(self, places: Places, threads: int = 1) -> NDArray[Any]:
         shape = places.shape + self._frame
-        read: NDArray[Any]
-        read = self._planes.read(places.tobytes(), self._format, shape, None, None, threads)
-        return read
+        return np.asarray(
+            self._planes.read(places.tobytes(), self._format, shape, None, None, threads)
+        )
 
     def _read_inside(self, selection: Selection, threads: int) -> NDArray[Any]:
         result = np.empty(selection.shape, self._dtype)

@@ -143,7 +143,7 @@ class Selection:
 
 
 def _shape_of(shape: Shape, index: list[Any]) -> Shape:
-    return np.shape(np.broadcast_to(_NO_BYTES, shape)[tuple(index)])
+    return tuple(np.broadcast_to(_NO_BYTES, shape)[tuple(index)].shape)
 
 
 def _is_whole(part: Any) -> bool:
@@ -180,7 +180,8 @@ def _without_mask(part: Any) -> tuple[Any, ...]:
 def _cut(part: Any, from_end: int, kept: slice) -> Any:
     """An array with only `kept` on the axis that is `from_end`, unless it is broadcast there."""
     if isinstance(part, np.ndarray) and part.ndim >= from_end and part.shape[-from_end] > 1:
-        return part[(..., kept, *[_ALL] * (from_end - 1))]
+        index: Any = (..., kept, *[_ALL] * (from_end - 1))
+        return part[index]
     return part
 
 
