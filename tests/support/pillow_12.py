@@ -11,8 +11,9 @@ def go_down_first_as_13_does():
 
     def in_order(image, size, *arguments, **options):
         (width, height), fewer_rows = size, image.height - size[1]
-        if fewer_rows > max(0, 2 * (image.width - width)):
-            image = resize(image, (image.width, height), *arguments, **options)
-        return resize(image, size, *arguments, **options)
+        # Pillow 12.2 goes down first on very narrow frames, so neither order is left to it.
+        is_down_first = fewer_rows > max(0, 2 * (image.width - width))
+        between = (image.width, height) if is_down_first else (width, image.height)
+        return resize(resize(image, between, *arguments, **options), size, *arguments, **options)
 
     Image.Image.resize = in_order
