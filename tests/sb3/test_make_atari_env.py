@@ -103,6 +103,8 @@ def test_a_seeded_ppo_ends_with_the_same_weights_and_scores():
     ],
 )
 def test_workers_start_only_when_asked_for(monkeypatch, options, workers):
+    get_context = multiprocessing.get_context  # TorchRL makes the slow "spawn" the default.
+    monkeypatch.setattr(multiprocessing, "get_context", lambda name: get_context(name or QUICKEST))
     monkeypatch.setattr(arguments, "usable_cores", lambda: 2)
     before = len(multiprocessing.active_children())
     with closing(make_atari_env(GAME, 3, **options)) as envs:
@@ -132,6 +134,11 @@ def test_upstreams_wrappers_on_top(tmp_path, kind, options):
     like = (upstream.DummyVecEnv, {}) if kind is ParallelVecEnv else (kind.__bases__[1], options)
     assert_same(ours, play(upstream.VecFrameStack, *like, tmp_path / "theirs"))
     assert (ours[0][-1], len(ours[1])) == (2, 1)
+
+
+def test_a_spawned_worker_finds_the_game():
+    with closing(make_atari_env(GAME, vec_env_kwargs={**TWO, "context": "spawn"})) as envs:
+        assert envs.get_attr("spec")[0].id == GAME
 
 
 def test_a_script_without_a_main_guard(tmp_path):

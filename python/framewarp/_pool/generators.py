@@ -24,7 +24,8 @@ def callers_seeds() -> Seeds:
     torch = sys.modules.get("torch")
     return Seeds(
         _digest(random.getstate()),
-        _digest(np.random.get_state(legacy=False)),  # noqa: NPY002
+        # Unlike `get_state`, this does not wait for a thread that draws without pause.
+        _digest(np.random.mtrand._rand._bit_generator.state),
         _digest(torch.get_rng_state().tolist()) if torch else None,
     )
 

@@ -57,7 +57,7 @@ def make_atari_env(
         if "context" not in vec_env_kwargs:
             vec_env_kwargs.setdefault("num_workers", 1)
     return make_vec_env(
-        env_id,
+        _with_its_package(env_id) if isinstance(env_id, str) else env_id,
         n_envs=n_envs,
         seed=seed,
         start_index=start_index,
@@ -69,3 +69,11 @@ def make_atari_env(
         vec_env_kwargs=vec_env_kwargs,
         monitor_kwargs=monitor_kwargs,
     )
+
+
+def _with_its_package(env_id: str) -> str:
+    """A worker that was not forked must import the package that registers the game."""
+    spec = gym.registry.get(env_id)
+    if spec is None or not isinstance(spec.entry_point, str):
+        return env_id
+    return f"{spec.entry_point.partition(':')[0].partition('.')[0]}:{env_id}"
