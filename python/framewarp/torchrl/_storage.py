@@ -185,7 +185,7 @@ class LazyTensorStorage(torchrl.data.LazyTensorStorage):  # type: ignore[misc]
             if saved is None or (saved.shape, saved.dtype) != (own.shape, own.dtype):
                 raise ValueError(f"the storage has {own!r} for {name!r}, but {saved!r} was saved")
         load(bare := self._without_frames())
-        vars(self).update(vars(bare), _storage=_with_frames(bare._storage, frames))
+        self.__dict__.update(vars(bare), _storage=_with_frames(bare._storage, frames))
 
     def attach(self, buffer: Any) -> None:
         if isinstance(buffer, torchrl.data.ReplayBuffer):
