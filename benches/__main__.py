@@ -22,7 +22,7 @@ from benches.harness import Table
 _HERE = Path(__file__).parent
 # Page and chart go from whole environment steps down to single kernels.
 _FIRST = ["steps", "frameworks", "training", "vector_env", "vector_caller", "vector_wrappers"]
-_LAST = ["kernels", "calls", "sweep", "peers"]
+_LAST = ["replay", "buffers", "store", "cameras", "datasets", "kernels", "calls", "sweep", "peers"]
 
 
 def _module_names() -> list[str]:
