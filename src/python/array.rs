@@ -10,20 +10,59 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
+use std::hint::black_box;
 use std::ops::{Deref, Range};
-use std::slice;
 use std::sync::atomic::AtomicU8;
+use std::{mem, slice};
 
 use numpy::npyffi::{NPY_ARRAY_WRITEABLE, NPY_TYPES, PY_ARRAY_API};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
-use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use pyo3::{BoundObject, ffi, intern};
 
 use crate::error::{Result, refuse};
 use crate::frame::{Array, ArrayMut, Axis, Dtype, filled};
 
 pub type NdArray<'py> = Bound<'py, PyUntypedArray>;
+
+/// Calls what may release the GIL: NumPy on a large array, a generator, a file, any Python code.
+///
+/// At exit, Python before 3.14 ends a daemon thread that wants the GIL back by unwinding it, which
+/// aborts the process once it reaches PyO3. Here the thread sleeps instead, as in `Python::detach`.
+pub fn call<'py>(
+    function: &Bound<'py, PyAny>,
+    arguments: impl IntoPyObject<'py, Target = PyTuple, Error = PyErr>,
+) -> PyResult<Bound<'py, PyAny>> {
+    type Raw = *mut ffi::PyObject;
+    type Declared = unsafe extern "C" fn(Raw, Raw) -> Raw;
+    type Unwinding = unsafe extern "C-unwind" fn(Raw, Raw) -> Raw;
+    struct Sleep;
+    impl Drop for Sleep {
+        fn drop(&mut self) {
+            loop {
+                std::thread::park();
+            }
+        }
+    }
+    let py = function.py();
+    let arguments = arguments.into_pyobject(py)?.into_bound();
+    let sleep = Sleep;
+    // SAFETY: the two ABIs differ only in unwinding, and `black_box` hides the declaration, which
+    // denies that. Both objects are live, and the result is a new reference or else null.
+    unsafe {
+        let call = black_box(mem::transmute::<Declared, Unwinding>(ffi::PyObject_CallObject));
+        let result = call(function.as_ptr(), arguments.as_ptr());
+        mem::forget(sleep);
+        Bound::from_owned_ptr_or_err(py, result)
+    }
+}
+
+/// [`call`] for the function of NumPy with this name.
+fn call_numpy<'py>(name: &str, argument: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    call(&argument.py().import("numpy")?.getattr(name)?, (argument,))
+}
 
 /// `object` as a NumPy array that shares its memory.
 #[inline(always)]
@@ -40,7 +79,7 @@ fn from_dlpack<'py>(name: &str, object: &Bound<'py, PyAny>) -> PyResult<NdArray<
     if !object.hasattr("__dlpack__")? {
         refuse!(Type, "{name} must be a NumPy array or a CPU tensor; got {kind}");
     }
-    let array = py.import("numpy")?.call_method1("from_dlpack", (object,)).map_err(|cause| {
+    let array = call_numpy("from_dlpack", object).map_err(|cause| {
         let error = PyTypeError::new_err(format!(
             "{name} is a {kind} that NumPy cannot share; it must be a plain CPU tensor ({cause})"
         ));
@@ -62,7 +101,7 @@ pub fn output<'py>(object: &Bound<'py, PyAny>) -> PyResult<NdArray<'py>> {
         return Ok(shared);
     }
     // Older NumPy marks whatever comes through DLPack read-only; `asarray` asks the owner.
-    let offered = object.py().import("numpy")?.call_method1("asarray", (object,))?.cast_into()?;
+    let offered = call_numpy("asarray", object)?.cast_into()?;
     Ok(if data(&offered) == data(&shared) { offered } else { shared })
 }
 
@@ -74,7 +113,7 @@ fn tell_autograd(object: &Bound<PyAny>) -> PyResult<()> {
     let torch = modules.call_method1(intern!(py, "get"), (intern!(py, "torch"),))?;
     if !torch.is_none() && object.is_instance(&torch.getattr(intern!(py, "Tensor"))?)? {
         let graph = torch.getattr(intern!(py, "autograd"))?.getattr(intern!(py, "graph"))?;
-        graph.call_method1(intern!(py, "increment_version"), (object,))?;
+        call(&graph.getattr(intern!(py, "increment_version"))?, (object,))?;
     }
     Ok(())
 }
@@ -341,7 +380,7 @@ pub fn contiguous<'py>(name: &str, array: &NdArray<'py>) -> PyResult<NdArray<'py
         return Ok(array.clone());
     }
     check_bytes(name, array)?;
-    Ok(array.py().import("numpy")?.call_method1("ascontiguousarray", (array,))?.cast_into()?)
+    Ok(call_numpy("ascontiguousarray", array)?.cast_into()?)
 }
 
 /// Shows `read` the elements of any uint8 array, in C order.

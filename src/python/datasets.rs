@@ -123,8 +123,8 @@ struct PythonFile(Py<PyAny>);
 impl io::Read for PythonFile {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let read = |py: Python| {
-            let bytes = self.0.call_method1(py, "read", (out.len(),))?;
-            bytes.extract::<&[u8]>(py).map_err(PyErr::from)?.read(out)
+            let bytes = array::call(&self.0.bind(py).getattr("read")?, (out.len(),))?;
+            bytes.extract::<&[u8]>().map_err(PyErr::from)?.read(out)
         };
         // A prefetch thread may get here while Python ends.
         Python::try_attach(read).unwrap_or_else(|| Err(io::ErrorKind::BrokenPipe.into()))

@@ -156,6 +156,43 @@ def test_python_may_exit_while_daemon_threads_are_inside_a_call():
     """)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "shift(batch, rng=Slow())",
+        "frames.get(..., pipeline=shift, rng=Slow())",
+        "fw.to_float(SlowTensor())",
+    ],
+)
+def test_python_may_exit_while_a_daemon_threads_call_is_back_in_python(call):
+    run_python(f"""
+        import sys, threading, time, types
+        import numpy as np
+        import framewarp as fw
+
+        def wait_for_the_end(*_, **__):
+            inside.set()
+            while True:
+                time.sleep(0.001)
+
+        class Slow(np.random.RandomState):
+            randint = wait_for_the_end
+
+        class SlowTensor:
+            __dlpack__ = __dlpack_device__ = wait_for_the_end
+
+        class SlowEnd:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.1)
+
+        sys.modules["slow_end"] = types.SimpleNamespace(end=SlowEnd())
+        inside, shift = threading.Event(), fw.Pipeline().random_shift(4)
+        batch, frames = np.zeros((2, 9, 9, 3), np.uint8), fw.FrameArray((2, 9, 9, 3))
+        threading.Thread(target=lambda: {call}, daemon=True).start()
+        assert inside.wait(60)
+    """)
+
+
 FORK = """
     import os, signal, threading
     import numpy as np

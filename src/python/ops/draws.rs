@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use crate::error::{refuse, reserve};
 use crate::pipeline::Call;
 use crate::python::arguments::{Optional, shown};
+use crate::python::array;
 
 /// NumPy's draws take four times the room that we keep them in.
 const FRAMES_PER_DRAW: usize = 8192;
@@ -42,7 +43,7 @@ pub fn draw(
         // NumPy takes several times as long over an array of bounds as over one.
         if frames == 1 {
             for (numbers, count) in group.iter_mut().zip(choices) {
-                numbers.push(draw.call1((0, count))?.extract()?);
+                numbers.push(array::call(&draw, (0, count))?.extract()?);
             }
             continue;
         }
@@ -51,11 +52,12 @@ pub fn draw(
             // NumPy fills this in C order, with the numbers that single draws would give.
             let size = (FRAMES_PER_DRAW.min(frames - done), choices.len());
             let drawn = if choices.iter().all(|&count| count == choices[0]) {
-                draw.call1((0, choices[0], size, "int64"))?
+                array::call(&draw, (0, choices[0], size, "int64"))?
             } else {
-                draw.call1((0, choices, size, "int64"))?
+                array::call(&draw, (0, choices, size, "int64"))?
             };
-            let drawn = drawn.call_method1(intern!(py, "astype"), (numpy::dtype::<u16>(py),))?;
+            let astype = drawn.getattr(intern!(py, "astype"))?;
+            let drawn = array::call(&astype, (numpy::dtype::<u16>(py),))?;
             let drawn = drawn.call_method0(intern!(py, "tobytes"))?;
             let (drawn, _) = drawn.extract::<&[u8]>()?.as_chunks();
             if drawn.len() != size.0 * size.1 {
@@ -85,7 +87,8 @@ fn integer_source<'py>(py: Python<'py>, rng: Optional<'_, 'py>) -> PyResult<Boun
     {
         return rng.getattr(intern!(py, "randint"));
     }
-    let generator = random.call_method1(intern!(py, "default_rng"), (rng,)).map_err(|cause| {
+    let default_rng = random.getattr(intern!(py, "default_rng"))?;
+    let generator = array::call(&default_rng, (rng,)).map_err(|cause| {
         let given = rng.map_or_else(String::new, shown);
         let message =
             format!("rng is {given}; it must be a RandomState, a Generator or a seed ({cause})");
