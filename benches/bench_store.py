@@ -221,13 +221,13 @@ def _fill_game(game: str) -> tuple[dict[str, Any], dict[str, float]]:
     arguments = len(played), spaces.Box(0, 255, (4, 84, 84), np.uint8), spaces.Discrete(18), "cpu"
     modules = {_OURS: buffers, _OLD: released.module("sb3.buffers"), _SB3: upstream}
     filled = {label: module.ReplayBuffer(*arguments) for label, module in modules.items()}
-    adds = dict.fromkeys(filled, 0.0)
+    adds: dict[str, list[float]] = {label: [] for label in filled}
     for first, (label, buffer) in itertools.product(range(0, len(played), 500), filled.items()):
         start = time.perf_counter()
         for before, after, _ in played[first : first + 500]:
             buffer.add(before, after, zero, zero, zero, [{}])
-        adds[label] += (time.perf_counter() - start) / len(played)
-    return filled, adds
+        adds[label].append((time.perf_counter() - start) / 500)
+    return filled, {label: statistics.median(turns) for label, turns in adds.items()}
 
 
 def _atari() -> Table:

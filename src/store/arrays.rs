@@ -287,7 +287,7 @@ impl Writer {
                 }
             };
             after_new = found.is_none();
-            packed.push(Slot::new(id, relative, if at < channels { scales[at] } else { 0 }));
+            packed.push(Slot::new(id, relative, scales[..channels].get(at).copied().unwrap_or(0)));
         }
         Ok(())
     }
