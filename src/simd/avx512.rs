@@ -63,6 +63,24 @@ impl Simd for Avx512 {
         unsafe { multiply(a, b) }
     }
 
+    /// Spelled out, or the compiler folds the load into it. Bochs 2.7, on which the tests run this
+    /// back end, gets that form wrong: it loads only the bytes whose own bit is set.
+    #[inline(always)]
+    fn spread(self, mask: u64, packed: &[u8]) -> V {
+        #[inline]
+        #[target_feature(enable = "avx512f,avx512bw,avx512vbmi2")]
+        fn expand(mask: u64, packed: V) -> V {
+            let spread;
+            // SAFETY: the instruction reads two registers and writes one.
+            unsafe {
+                asm!("vpexpandb {}{{{}}}{{z}}, {}", lateout(zmm_reg) spread, in(kreg) mask, in(zmm_reg) packed, options(pure, nomem, nostack, preserves_flags))
+            };
+            spread
+        }
+        // SAFETY: `self` proves the CPU features.
+        unsafe { expand(mask, self.load(packed)) }
+    }
+
     #[inline(always)]
     fn stretch(self, mask: u64, packed: &[u8]) -> V {
         let later_bits = self.running_sums(self.spread(mask & !1, &[1; 64]));
@@ -118,7 +136,6 @@ impl Simd for Avx512 {
             let spread = _mm_maskz_expand_epi8(mask.into(), _mm_loadl_epi64(packed.as_ptr().cast()));
             _mm_storel_epi64(out.as_mut_ptr().cast(), _mm_add_epi8(_mm_loadl_epi64(out.as_ptr().cast()), spread))
         }
-        fn spread(mask: u64, packed: &[u8]) -> V { _mm512_maskz_expand_epi8(mask, _mm512_loadu_si512(packed[..64].as_ptr().cast())) }
 
         fn dot_u8(v: V, weights: V) -> V { _mm512_maddubs_epi16(v, weights) }
         fn dot_i16(v: V, weights: V) -> V { _mm512_madd_epi16(v, weights) }
