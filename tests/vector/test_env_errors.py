@@ -1,5 +1,6 @@
 """An exception in an env reaches the caller alike from its own process and from a worker."""
 
+import dataclasses
 import multiprocessing
 import threading
 import traceback
@@ -179,3 +180,14 @@ def test_what_is_no_env_or_one_of_the_old_gym_api(parallel):
         for call in envs.reset, partial(envs.step, [0]):
             with pytest.raises(ValueError, match="old Gym API"):
                 call()
+
+
+@dataclasses.dataclass(frozen=True)
+class FrozenError(Exception):
+    reason: str
+
+
+def test_an_error_that_is_a_frozen_dataclass(parallel):
+    with parallel(TOYS) as envs, pytest.raises(FrozenError) as caught:
+        envs.call("run", lambda _: throw(FrozenError("fell")))
+    assert caught.value.reason == "fell"

@@ -19,7 +19,7 @@ from gymnasium.vector import AutoresetMode
 from framewarp._pool import workers
 from tests.support.processes import run_python
 from tests.vector.envs import Toy, throw, toy_with
-from tests.vector.oracle import QUICKEST, START_METHODS, assert_equals_sync, parallel
+from tests.vector.oracle import QUICKEST, START_METHODS, assert_equals_sync, eventually, parallel
 
 needs_fork = pytest.mark.skipif("fork" not in START_METHODS, reason="is about forks")
 isolated = partial(parallel, isolate=True, num_workers=None)
@@ -80,9 +80,19 @@ def test_no_advice_where_it_cannot_help(env_fns, num_workers):
 
 
 @pytest.mark.parametrize("slow", ["build", "reset", "step"])
-def test_a_slow_first_call_draws_one_warning(monkeypatch, slow):
+def test_a_slow_first_call_draws_one_warning(monkeypatch, tmp_path, slow):
+    def nap():
+        time.sleep(0.3)
+        eventually((tmp_path / "warned").exists)  # However late the caller gets to look.
+
+    def warn_and_tell(pool):
+        warn(pool)
+        (tmp_path / "warned").touch()
+
+    warn = workers.WorkerPool._warn_of_hang
+    monkeypatch.setattr(workers.WorkerPool, "_warn_of_hang", warn_and_tell)
+
     def make():
-        nap = partial(time.sleep, 0.3)
         if slow == "build":
             nap()
         return toy_with(1, on_step=nap, on_reset=None if slow == "step" else nap)

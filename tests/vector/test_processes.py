@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing, suppress
 from functools import partial
@@ -20,6 +21,7 @@ import pytest
 
 from framewarp._pool import channel, processes, workers
 from framewarp.vector import ParallelVectorEnv
+from tests.support.processes import run_python
 from tests.vector.caller import JOB_SIGNALS
 from tests.vector.envs import Toy, hang, throw, toy_with
 from tests.vector.oracle import QUICKEST, START_METHODS, assert_same, eventually, parallel
@@ -419,3 +421,51 @@ def test_a_stuck_worker_does_not_keep_a_busy_one_from_closing(tmp_path):
     envs.step_async(np.zeros(3, int))
     envs.close(timeout=3)
     assert sorted(path.name for path in tmp_path.glob("closed*")) == ["closed0", "closed2"]
+
+
+@posix_only
+def test_a_dead_worker_of_a_caller_that_ignores_its_children():
+    script = """
+        import os, signal
+        from tests.vector.envs import Toy
+        from tests.vector.oracle import parallel
+
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        with parallel([Toy]) as envs:
+            try:
+                envs.call("run", lambda _: os._exit(3))
+            except RuntimeError as error:
+                print(error)
+    """
+    assert run_python(script).startswith("The worker of env 0 ended")
+
+
+def test_a_call_from_a_signal_handler_is_named_as_the_cause(monkeypatch):
+    def sleep_and_handle(*_):
+        monkeypatch.undo()
+        assert envs.get_attr("index") == (0, 1)
+
+    with parallel(TOYS[:2]) as envs:
+        envs.reset()
+        monkeypatch.setattr(workers.WorkerPool, "_await_workers", sleep_and_handle)
+        with pytest.raises(RuntimeError, match="A signal handler or another thread"):
+            envs.step(ACTIONS[:2])
+        envs.reset()
+
+
+def test_a_plain_close_waits_for_a_recorders_thread(monkeypatch, tmp_path):
+    monkeypatch.setattr(processes, "GRACE_SECONDS", 0.01)
+
+    def write_later():
+        threading.Timer(0.3, (tmp_path / "written").touch).start()
+
+    with parallel([partial(toy_with, 0, on_close=write_later)]):
+        pass
+    assert (tmp_path / "written").exists()
+
+
+def test_a_thread_that_never_ends_does_not_hang_close(monkeypatch):
+    monkeypatch.setattr(processes, "CLOSING_SECONDS", 0.1)
+    env_fn = partial(toy_with, 0, on_close=lambda: threading.Thread(target=hang).start())
+    with parallel([env_fn]) as envs, pytest.warns(RuntimeWarning, match="killed .* env 0"):
+        envs.close()

@@ -27,9 +27,9 @@ class Failure(Exception):
         if type(error).__str__ is BaseException.__str__:
             match error.args:
                 case ():
-                    error.args = (f"in {self.origin}",)
+                    _set_args(error, (f"in {self.origin}",))
                 case (str(message),):
-                    error.args = (f"{message} (in {self.origin})",)
+                    _set_args(error, (f"{message} (in {self.origin})",))
         raise error from EnvTraceback(f"in {self.origin}\n{self.trace.rstrip()}")
 
     def packed(self, inherited: Inherited) -> "PackedFailure":
@@ -66,6 +66,10 @@ def name_envs(indices: range) -> str:
     return f"env {indices[0]}" if len(indices) == 1 else f"envs {indices[0]} to {indices[-1]}"
 
 
+def _set_args(error: BaseException, args: tuple[object, ...]) -> None:
+    object.__setattr__(error, "args", args)  # It may be a frozen dataclass.
+
+
 def _text(error: BaseException) -> str:
     with suppress(Exception):
         return str(error)
@@ -84,6 +88,6 @@ def _unpickled(data: bytes) -> BaseException:
         return form
     kind, args, attributes = form
     error: BaseException = kind.__new__(kind)
-    error.args = args
+    _set_args(error, args)
     vars(error).update(attributes)
     return error

@@ -73,6 +73,22 @@ class ToCaller(ToWorker):
         return super().reducer_override(value)
 
 
+class Parcel:
+    """An argument of a new process. A fork finds it whole; any other is sent `pickled` later.
+
+    `multiprocessing` lets its locks and events be pickled only while it starts a process. But it
+    would block for ever in writing a large argument to one that has died.
+    """
+
+    def __init__(self, value: Any = None) -> None:
+        self.value = value
+        self.pickled: bytes | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        self.pickled = ToWorker.dumps(self.value, {})
+        return Parcel, ()
+
+
 def _is_copied_afresh(kind: type) -> bool:
     methods = "__getstate__", "__reduce__", "__reduce_ex__"
     return all(getattr(kind, name) is getattr(EzPickle, name) for name in methods)

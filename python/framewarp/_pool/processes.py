@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
+from multiprocessing.connection import wait
 from typing import Any
 
 from gymnasium.vector.utils import clear_mpi_env_vars
@@ -14,7 +15,7 @@ from framewarp._pool import forking, signals
 from framewarp._pool.channel import Channel
 from framewarp._pool.failure import PackedFailure, name_envs
 from framewarp._pool.generators import callers_seeds
-from framewarp._pool.pickling import ToWorker, classes_to_inherit
+from framewarp._pool.pickling import Parcel, classes_to_inherit
 from framewarp._pool.runner import EnvFn, EnvRunner
 from framewarp._pool.serve import CLOSING_SECONDS, GRACE_SECONDS, Setup, serve
 from framewarp._pool.shared_memory import SharedMemory
@@ -30,8 +31,10 @@ class Worker:
         self.process, self.indices, self.farewell = process, indices, farewell
 
     def has_ended(self) -> bool:
+        # A caller that ignores SIGCHLD, or reaps its children itself, never gets an exit code.
+        is_gone = bool(wait([self.process.sentinel], 0))
         code = self.process.exitcode
-        return code is not None and (code != _EXIT_CODE_UNKNOWN or self.has_left(0))
+        return is_gone if code is None else code != _EXIT_CODE_UNKNOWN or self.has_left(0)
 
     def has_left(self, seconds: float) -> bool:
         """Whether it has said farewell, or its pipe has ended."""
@@ -47,8 +50,11 @@ class Worker:
                 os.kill(self.process.pid, signal.SIGKILL)
 
     def obituary(self) -> str:
-        code = self.process.exitcode
-        text = f"The worker of {name_envs(self.indices)} ended with exit code {code}"
+        self.process.join(TICK_SECONDS)
+        code, text = self.process.exitcode, f"The worker of {name_envs(self.indices)} ended"
+        if code is None:
+            return text
+        text += f" with exit code {code}"
         with suppress(ValueError):
             text += f" ({signal.Signals(-code).name})"
         return text
@@ -78,18 +84,19 @@ class Processes:
         env_fns: Sequence[EnvFn],
         shares: list[range],
         daemon: bool,
-    ) -> None:
+    ) -> list[bytes | None]:
+        """Returns what each worker must still be sent: its factories, unless it was forked."""
+        unsent: list[bytes | None] = []
         shared = self.channel.far_end, self.batch_memory, self._far_lifeline
         setup = Setup(runner_type, *shared, callers_seeds(), self.inherited)
         with forking.forks() if self.are_forked else nullcontext():
             for number, share in enumerate(shares):
-                own = env_fns[share.start : share.stop]
-                sent = own if self.are_forked else ToWorker.dumps(own, {})
+                parcel = Parcel(env_fns[share.start : share.stop])
                 farewell, far_end = self._context.Pipe(duplex=False)
                 forking.keep_from_forks(farewell)
                 process = self._context.Process(
                     target=serve,
-                    args=(setup, number, sent, share, far_end),
+                    args=(setup, number, parcel, share, far_end),
                     name=f"framewarp {name_envs(share)}",
                     daemon=daemon,
                 )
@@ -97,6 +104,8 @@ class Processes:
                     process.start()
                     self.workers.append(Worker(process, share, farewell))
                 process.terminate = process.kill  # It ignores SIGTERM.
+                unsent.append(parcel.pickled)
+        return unsent
 
     def stop(self, call_seconds: float, closing_seconds: float) -> list[Worker]:
         """Have each worker close its envs and exit. Returns those that had to be killed.
@@ -118,9 +127,14 @@ class Processes:
                 else:
                     with suppress(EOFError, OSError):
                         failures.append(worker.has_left(0) and worker.farewell.recv())
-            exit_by = min(time.monotonic() + GRACE_SECONDS, start + closing_seconds)
+            # A recorder's thread or process may still be writing.
+            exit_by = min(time.monotonic() + CLOSING_SECONDS, start + closing_seconds)
             for worker in self.workers:
-                worker.process.join(max(exit_by - time.monotonic(), 0))
+                while worker not in late and not worker.has_ended():
+                    if (left := exit_by - time.monotonic()) <= 0:
+                        late.append(worker)
+                    else:
+                        worker.process.join(min(left, TICK_SECONDS))
         finally:
             self._release()
         for failure in failures:

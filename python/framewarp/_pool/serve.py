@@ -4,7 +4,6 @@ import os
 import pickle
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
 from typing import Any, NamedTuple
@@ -14,8 +13,8 @@ from framewarp._pool.batch import Layout
 from framewarp._pool.channel import WorkersEnd
 from framewarp._pool.failure import Failure, name_envs
 from framewarp._pool.generators import Seeds, seed_worker
-from framewarp._pool.pickling import Inherited, ToCaller
-from framewarp._pool.runner import EnvFn, EnvRunner
+from framewarp._pool.pickling import Inherited, Parcel, ToCaller
+from framewarp._pool.runner import EnvRunner
 from framewarp._pool.shared_memory import SharedMemory
 
 #: How long a worker gets to come out of its envs when nobody waits for the results any more.
@@ -36,10 +35,8 @@ class Setup(NamedTuple):
     inherited: Inherited
 
 
-def serve(
-    setup: Setup, number: int, env_fns: Sequence[EnvFn] | bytes, indices: range, farewell: Any
-) -> None:
-    """`env_fns` come pickled unless this is a fork. How closing went is sent on `farewell`."""
+def serve(setup: Setup, number: int, env_fns: Parcel, indices: range, farewell: Any) -> None:
+    """How closing went is sent on `farewell`."""
     signals.leave_to_caller()
     forking.keep_from_forks(farewell)
     closing = threading.Event()
@@ -57,7 +54,7 @@ def serve(
 class _Server:
     """A request names one of its methods, and the reply is that method's list or a failure."""
 
-    def __init__(self, setup: Setup, env_fns: Sequence[EnvFn] | bytes, indices: range) -> None:
+    def __init__(self, setup: Setup, env_fns: Parcel, indices: range) -> None:
         self._setup, self._env_fns, self._indices = setup, env_fns, indices
         self.runner = setup.runner_type([], indices)
 
@@ -75,11 +72,12 @@ class _Server:
         except BaseException as error:  # Such as an env's `sys.exit`, which is the caller's to do.
             return pickle.dumps(Failure(name_envs(self._indices), error).packed(inherited))
 
-    def build_first(self) -> list[Any]:
-        env_fns = self._env_fns
-        if isinstance(env_fns, bytes):
-            env_fns = pickle.loads(env_fns)
+    def build_first(self, pickled_env_fns: bytes | None) -> list[Any]:
+        if pickled_env_fns is not None:
+            env_fns = pickle.loads(pickled_env_fns)
+            signals.leave_to_caller()  # That imported the caller's modules, which may set handlers.
         else:
+            env_fns = self._env_fns.value
             forking.after_fork()
         seed_worker(self._setup.seeds, self._indices.start)
         self.runner = self._setup.runner_type(env_fns, self._indices)

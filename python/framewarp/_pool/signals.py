@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from multiprocessing.context import BaseContext
 
 if sys.platform == "win32":
@@ -30,6 +31,8 @@ else:
     @contextmanager
     def held_back(context: BaseContext) -> Iterator[None]:
         """A process that starts meanwhile gets no signal before it calls `leave_to_caller`."""
+        if context.get_start_method() == "spawn":
+            resource_tracker.ensure_running()  # Its start unblocks SIGINT and SIGTERM.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
         try:
             # A fork server would pass the mask on to the rest of the program's processes.

@@ -62,7 +62,7 @@ class WorkerPool:
         # children, also when the caller is itself such a child, and never in a forked copy.
         self.discard = Finalize(self, self._processes.stop_unattended, exitpriority=10)
         try:
-            self._processes.start(runner_type, env_fns, shares, daemon)
+            self._unsent = self._processes.start(runner_type, env_fns, shares, daemon)
         except BaseException:
             self.discard()
             raise
@@ -79,7 +79,8 @@ class WorkerPool:
 
     def build(self) -> list[Description]:
         # In two parts, to tell an env that ends its process from one that does so beside another.
-        self._start_all("build", "build_first")
+        self._start("build", [pickle.dumps(("build_first", (own,))) for own in self._unsent])
+        self._unsent.clear()
         firsts = iter(self.wait())
         self._start_all("build", "build_others")
         try:
@@ -122,11 +123,16 @@ class WorkerPool:
         """The results of what was started. After a timeout it may be called again."""
         self._check_usable()
         self._given_up = True  # Unless the wait runs to its end.
-        start = time.monotonic()
+        start, exchange = time.monotonic(), self._exchange
         while True:
             self._await_workers(start, timeout)
+            if self._exchange is not exchange:
+                raise RuntimeError(
+                    "A signal handler or another thread called this vector env while it waited "
+                    "for its workers, whose results are lost. Reset it, and make one call at a time"
+                )
             try:
-                next(self._exchange)
+                next(exchange)
             except StopIteration as end:
                 replies = end.value
                 break
