@@ -231,6 +231,32 @@ def test_a_dump_that_does_not_fit_or_lacks_its_frames_is_refused(tmp_path):
         LazyTensorStorage(40).loads(tmp_path)
 
 
+@pytest.mark.parametrize("is_fresh", [True, False])
+def test_frames_left_under_a_newer_dump_of_upstreams_are_ignored(is_fresh, tmp_path):
+    filled(LazyTensorStorage).dumps(tmp_path)
+    newer = make(rl.LazyTensorStorage)
+    newer.extend(steps(100, 30))
+    newer.dumps(tmp_path)
+    loaded = make(LazyTensorStorage) if is_fresh else filled(LazyTensorStorage)
+    loaded.loads(tmp_path)
+    assert_same(loaded[:], newer[:])
+
+
+def test_a_dump_without_its_frames_leaves_the_storage_as_it_was(tmp_path):
+    filled(LazyTensorStorage, 30).dumps(tmp_path)
+    (tmp_path / "storage" / "frames.fw").unlink()
+    pair = [filled(kind) for kind in KINDS]
+    with pytest.raises(FileNotFoundError, match=r"frames\.fw"):
+        pair[0].loads(tmp_path)
+    assert_same(pair[0][:], pair[1][:])
+
+
+def test_a_buffer_that_got_another_storage_can_be_shared():
+    buffer = make(LazyTensorStorage)
+    buffer.set_storage(rl.LazyTensorStorage(40))
+    assert buffer.share().shared
+
+
 def test_another_checkpointer_saves_the_pixels(tmp_path):
     source, target = (filled(LazyTensorStorage, count) for count in (25, 3))
     for buffer in (source, target):

@@ -65,8 +65,7 @@ class ReplayBuffer(buffers.ReplayBuffer, _HidesImages):
     def add(self, obs: Any, next_obs: Any, *args: Any, **kwargs: Any) -> None:
         """As upstream's, but if it fails, every transition is as it was."""
         pos, full = self.pos, self.full
-        written = [self.actions, self.rewards, self.dones, self.timeouts]
-        undo = [_undoing(column, pos) for column in written]
+        undo = self._undoing_all_but_observations()
         for path, column in _columns(self.observations):
             _check(obs, path, column.dtype)
             _check(next_obs, path, column.dtype)
@@ -82,6 +81,10 @@ class ReplayBuffer(buffers.ReplayBuffer, _HidesImages):
             for restore in undo:
                 restore()
             raise
+
+    def _undoing_all_but_observations(self) -> list[Callable[[], None]]:
+        written = [self.actions, self.rewards, self.dones, self.timeouts]
+        return [_undoing(column, self.pos) for column in written]
 
     def _get_samples(self, batch_inds: np.ndarray, env: Any = None) -> Any:
         return self._without_copies(super()._get_samples, batch_inds, env)
@@ -108,6 +111,16 @@ class DictReplayBuffer(ReplayBuffer, buffers.DictReplayBuffer):
 
 class HerReplayBuffer(DictReplayBuffer, stable_baselines3.HerReplayBuffer):
     """Stable-Baselines3's `HerReplayBuffer`, with all of its arguments."""
+
+    def _undoing_all_but_observations(self) -> list[Callable[[], None]]:
+        # Upstream first gives up the rest of each episode that it is about to overwrite.
+        given_up = (self.pos + np.arange(self.ep_length[self.pos].max())) % self.buffer_size
+        return [
+            *super()._undoing_all_but_observations(),
+            _undoing(self.ep_length, given_up),
+            _undoing(self.ep_start, self.pos),
+            _undoing(self.infos, self.pos),
+        ]
 
     def sample(self, batch_size: int, env: Any = None) -> Any:
         return self._without_copies(super().sample, batch_size, env)
@@ -163,7 +176,7 @@ def _check(observation: Any, path: Path, dtype: np.dtype[Any]) -> None:
         fit(value, value.shape, dtype, path)
 
 
-def _undoing(column: Any, row: int) -> Callable[[], None]:
+def _undoing(column: Any, row: Any) -> Callable[[], None]:
     """What puts a row back as it is now, and needs no memory to do so."""
     if isinstance(column, FrameArray):
         return column._hold(row).restore

@@ -1,6 +1,7 @@
 """The storage: upstream's, with `PackedTensor`s for its image leaves."""
 
 import functools
+import json
 import math
 import os
 import tempfile
@@ -12,15 +13,16 @@ from typing import Any, NoReturn
 import numpy as np
 import torch
 import torchrl.data
-from tensordict import is_tensor_collection
+from tensordict import TensorDict, is_tensor_collection
 from torch.utils._pytree import keystr, tree_map_with_path
 
 import framewarp as fw
-from framewarp._images import image_layout, nbytes_stored, sharing_array
+from framewarp._images import SHORTEST_SIDE, image_layout, nbytes_stored, sharing_array
 from framewarp.torchrl._tensors import PackedTensor, deferring
 
 _FRAMES_FILE = "frames.fw"
 _FRAMES_KEY = "_frames"
+_SHARED_BUFFER = "sharing between processes, as with shared=True or a collector with workers"
 
 
 class _Checkpointer(torchrl.data.TensorStorageCheckpointer):  # type: ignore[misc]
@@ -38,11 +40,13 @@ class _Checkpointer(torchrl.data.TensorStorageCheckpointer):  # type: ignore[mis
 
     def loads(self, storage: "LazyTensorStorage", path: str | Path) -> None:
         file, load = Path(path, _FRAMES_FILE), functools.partial(super().loads, path=Path(path))
-        if file.exists():
+        # The file's presence proves nothing: upstream's `dumps` leaves an older one in place.
+        if not _has_stripped_images(Path(path)):
+            load(storage)
+        elif file.exists():
             storage._load_with(fw.load(file), load)
         else:
-            load(storage)
-            _check_no_frames_missing(storage, file)
+            raise FileNotFoundError(f"{file} is missing; it holds the images of this dump")
 
 
 class LazyTensorStorage(torchrl.data.LazyTensorStorage):  # type: ignore[misc]
@@ -189,7 +193,8 @@ class LazyTensorStorage(torchrl.data.LazyTensorStorage):  # type: ignore[misc]
 
     def attach(self, buffer: Any) -> None:
         if isinstance(buffer, torchrl.data.ReplayBuffer):
-            _share(buffer, buffer.shared)
+            if buffer.shared:
+                _refuse(_SHARED_BUFFER)
             # `share` tells the storage nothing, and collectors call it before they start workers.
             buffer.share = functools.partial(_share, buffer)
         super().attach(buffer)
@@ -229,16 +234,23 @@ def _with_frames(leaves: Any, frames: Mapping[str, fw.FrameArray]) -> Any:
     )
 
 
-def _check_no_frames_missing(storage: LazyTensorStorage, file: Path) -> None:
-    for leaf in storage._content_leaves():
-        if leaf.ndim > 2 and leaf.shape[-1] == 0:
-            raise FileNotFoundError(f"{file} is missing; it holds the images of this dump")
+def _has_stripped_images(dump: Path) -> bool:
+    """Whether upstream's files in `dump` were made from `_without_frames`."""
+    about = json.loads((dump / "storage_metadata.json").read_bytes())
+    if about["is_pytree"]:
+        shapes = [leaf["shape"] for leaf in about["metadata"].values()]
+    elif (dump / "meta.json").exists():
+        leaves = TensorDict.load_memmap(dump, allow_pickle=True).values(True, True)
+        shapes = [leaf.shape for leaf in leaves]
+    else:
+        return False
+    return any(len(shape) > 2 and shape[-2] >= SHORTEST_SIDE and not shape[-1] for shape in shapes)
 
 
 def _share(buffer: Any, shared: bool = True) -> Any:
-    if shared:
-        _refuse("sharing between processes, as with shared=True or a collector with workers")
-    return buffer
+    if shared and isinstance(buffer.storage, LazyTensorStorage):  # `set_storage` may replace it.
+        _refuse(_SHARED_BUFFER)
+    return type(buffer).share(buffer, shared)
 
 
 def _check_device(device: torch.device | str | None) -> None:
