@@ -263,6 +263,8 @@ def test_another_checkpointer_saves_the_pixels(tmp_path):
         buffer.storage.checkpointer = rl.TensorStorageCheckpointer()
     by_dump(source, target, tmp_path)
     assert_same(target[:], source[:].clone())
+    (upstreams := make(rl.LazyTensorStorage)).loads(tmp_path)
+    assert_same(source[:], upstreams[:])
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])

@@ -35,6 +35,13 @@ VIEWS = [
     "x.split(4)[1]",
     "x.detach()",
 ]
+STRADDLING = [
+    "x.permute(4, 1, 2, 3, 0)",
+    "x.view(-1)",
+    "x.reshape(6, -1).split(2)[1]",
+    "x.flatten(1, 2)[:, 0]",
+    "x.view(torch.int8)",
+]
 READS = [
     "x[ROWS]",
     "x[ROWS, ENVS]",
@@ -47,10 +54,9 @@ READS = [
     "x[ROWS, 0, 1]",
     "x[ROWS, :, ENVS]",
     "x.transpose(-1, -2)[ROWS]",
-    "x.permute(4, 1, 2, 3, 0)",
-    "x.view(-1)",
-    "x.flatten(1, 2)[:, 0]",
-    "x.view(torch.int8)",
+    "x.view(-1).view(SHAPE)[ROWS].add_(1)",
+    "x.permute(4, 1, 2, 3, 0).contiguous().add_(1)",
+    "x.view(-1).float().div_(255)",
     "x[0].expand(3, *x.shape[1:])",
     "x.float() / 255",
     "x + x[0]",
@@ -90,7 +96,7 @@ def assert_equal(packed, plain):
     torch.testing.assert_close(packed.clone(), plain, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("code", VIEWS + READS)
+@pytest.mark.parametrize("code", VIEWS + STRADDLING + READS)
 def test_reads(pair, code):
     names = {"copy": copy, "pickle": pickle}
     assert_equal(*(eval(code, globals(), names | {"x": x}) for x in pair))
@@ -102,6 +108,18 @@ def test_writes(pair, code):
         exec(code, globals(), {"x": x})
     assert_equal(*pair)
     assert not torch.equal(pair[1], torch.from_numpy(noise(*SHAPE))) or ":0" in code
+
+
+@pytest.mark.parametrize("view", STRADDLING)
+@pytest.mark.parametrize(
+    "write",
+    ["v.zero_()", "v[0] = 1", "v[ROWS[1:]] = 1", "v.copy_(v + 1)", "torch.add(v, 1, out=v)"],
+)
+def test_a_view_that_is_a_copy_refuses_writes(pair, view, write):
+    straddling = eval(view, {"x": pair[0], "torch": torch})
+    with pytest.raises(RuntimeError, match="read-only"):
+        exec(write, globals(), {"v": straddling})
+    assert_equal(*pair)
 
 
 def test_a_deferred_read_is_a_copy(pair):

@@ -189,7 +189,7 @@ class PackedTensor(_Unread):
             return _on_unpacked(operation, args, kwargs)
         with torch.inference_mode(first.is_inference()):  # A view must be of its base's kind.
             views = first._viewed(operation, rest, kwargs)
-            return _on_unpacked(operation, args, kwargs) if views is None else views
+            return _Snapshot.viewing(operation, args, kwargs) if views is None else views
 
 
 class _Read:
@@ -228,6 +228,40 @@ class _Deferred(_Unread):
     ) -> Any:
         args, kwargs = tree_map_only(_Deferred, _plain, (args, kwargs or {}))
         return operation(*args, **kwargs)
+
+
+class _Snapshot(_Unread):
+    """Stands for a view that straddles frames. It is a copy, so it refuses writes."""
+
+    _pixels: torch.Tensor
+
+    @staticmethod
+    def viewing(operation: Any, args: Any, kwargs: Any) -> Any:
+        return tree_map_only(torch.Tensor, _Snapshot.of, _on_unpacked(operation, args, kwargs))
+
+    @staticmethod
+    def of(pixels: torch.Tensor) -> "_Snapshot":
+        layout = pixels.shape, pixels.stride(), pixels.storage_offset()
+        tensor = _Snapshot._make_wrapper_subclass(
+            _Snapshot, *layout, dtype=pixels.dtype, device=_CPU
+        )
+        tensor._pixels = pixels
+        return tensor
+
+    def unpacked(self) -> torch.Tensor:
+        return self._pixels
+
+    @classmethod
+    def __torch_dispatch__(  # type: ignore[override]
+        cls, operation: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if (result := operation.decompose(*args, **kwargs)) is not NotImplemented:
+            return result
+        if not operation.is_view:
+            return _on_unpacked(operation, args, kwargs)
+        with torch.inference_mode(args[0].is_inference()):
+            return _Snapshot.viewing(operation, args, kwargs)
 
 
 def _view(frames: Frames, like: torch.Tensor, outer: Any) -> PackedTensor:
@@ -271,13 +305,17 @@ def _on_unpacked(operation: Any, args: Any, kwargs: Any) -> Any:
     given = dict(zip((each.name for each in operation._schema.arguments), args, strict=False))
     given |= kwargs
     plain = tree_map(_plain, given)
+    names = [a.name for a in operation._schema.arguments if a.alias_info and a.alias_info.is_write]
+    written, changed = (tree_leaves([each.get(name) for name in names]) for each in (given, plain))
+    if any(isinstance(tensor, _Snapshot) for tensor in written):
+        raise RuntimeError(
+            "this view of packed frames is read-only, as it mixes the axes of the batch and of a "
+            "frame, or has another dtype; write through a view that does not, or clone() it"
+        )
     result = operation(**plain)
-    for argument in operation._schema.arguments:
-        if argument.alias_info and argument.alias_info.is_write:
-            pairs = (tree_leaves(each.get(argument.name)) for each in (given, plain))
-            for tensor, changed in zip(*pairs, strict=True):
-                if isinstance(tensor, PackedTensor):
-                    tensor._assign(tensor._numbers(), changed)
+    for tensor, values in zip(written, changed, strict=True):
+        if isinstance(tensor, PackedTensor):
+            tensor._assign(tensor._numbers(), values)
     return result
 
 
