@@ -162,6 +162,9 @@ def test_python_may_exit_while_daemon_threads_are_inside_a_call():
         "shift(batch, rng=Slow())",
         "frames.get(..., pipeline=shift, rng=Slow())",
         "fw.to_float(SlowTensor())",
+        "frames.get(np.s_[:, :4], out=batch[:, :4].view(SlowArray))",
+        "frames.get(..., out=batch[::-1].view(SlowArray))",
+        "fw._native.read_file(wait_for_the_end, 99)",
     ],
 )
 def test_python_may_exit_while_a_daemon_threads_call_is_back_in_python(call):
@@ -180,6 +183,9 @@ def test_python_may_exit_while_a_daemon_threads_call_is_back_in_python(call):
 
         class SlowTensor:
             __dlpack__ = __dlpack_device__ = wait_for_the_end
+
+        class SlowArray(np.ndarray):
+            __setitem__ = wait_for_the_end
 
         class SlowEnd:
             def __del__(self, sleep=time.sleep):

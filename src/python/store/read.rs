@@ -58,7 +58,7 @@ impl Request<'_> {
         }
         self.fill(&target, job.as_ref(), threads)?;
         if let Some(given) = given.filter(|given| !given.is(&target)) {
-            given.set_item(py.Ellipsis(), &target)?;
+            assign(&given, &target)?;
         }
         Ok(out.map_or(target.into_any(), Bound::clone))
     }
@@ -131,11 +131,15 @@ fn checked_output<'py>(out: &Object<'py>, shape: &[usize], dtype: Dtype) -> PyRe
     Ok(out)
 }
 
+fn assign<'py>(out: &NdArray<'py>, result: &NdArray<'py>) -> PyResult<Object<'py>> {
+    array::call(&out.getattr("__setitem__")?, (out.py().Ellipsis(), result))
+}
+
 /// Returns `out` with `result` in it, on the terms of any other read.
 #[pyfunction]
 pub fn copy_into<'py>(out: Object<'py>, result: &NdArray<'py>) -> PyResult<Object<'py>> {
     let wrong = || array::wrong_dtype("the result", &result.dtype(), &|_| true);
     let dtype = array::described(&result.dtype()).ok_or_else(wrong)?;
-    checked_output(&out, result.shape(), dtype)?.set_item(out.py().Ellipsis(), result)?;
+    assign(&checked_output(&out, result.shape(), dtype)?, result)?;
     Ok(out)
 }

@@ -11,7 +11,7 @@ use pyo3::types::{PyBytes, PyDict, PyList};
 
 use super::{Object, PlaneArray, PlanePool, Pool};
 use crate::python::active_backend;
-use crate::python::array::{FrozenBytes, NdArray};
+use crate::python::array::{self, FrozenBytes, NdArray};
 use crate::python::time_slices::{Clock, in_time_slices};
 use crate::store::saved::{self, File};
 use crate::store::{Block, Bytes, Contents, Store, room_for, shared};
@@ -151,7 +151,7 @@ pub fn read_file<'py>(read: &Object<'py>, size: usize) -> PyResult<Opened<'py>> 
     let py = read.py();
     let file = File::read(size, |len| {
         py.check_signals()?;
-        adopt(read.call1((len,))?.cast_into()?)
+        adopt(array::call(read, (len,))?.cast_into()?)
     })?;
     opened(py, file, |contents| in_memory(py, contents))
 }
