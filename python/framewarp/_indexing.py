@@ -37,7 +37,8 @@ def usual_places(index: Any, batch: Shape, frame_axes: int) -> Places | None:
     arrays, rest = parts[: len(batch)], parts[len(batch) :]
     if len(rest) <= frame_axes and all(map(_is_whole, rest)) and all(map(_is_integers, arrays)):
         try:
-            return np.asarray(np.ravel_multi_index(arrays, batch))
+            places = np.asarray(np.ravel_multi_index(arrays, batch))
+            return places if places.size else None  # Beside an empty array, nothing was checked.
         except (OverflowError, TypeError, ValueError):
             pass  # The indices are too few, negative or at fault.
     return None

@@ -168,6 +168,7 @@ def test_a_bad_out_is_refused(frames, out, error, message):
         ((np.array([0, 1]), np.array([0, 2])), "index 2 is out of bounds for axis 1"),
         ((np.array([0, 1]), np.array([0, 1, 0])), "shape mismatch"),
         (np.array([2**63], np.uint64), "out of bounds"),
+        ((np.zeros(0, int), 2), "index 2 is out of bounds for axis 1"),
         (np.ones(4, bool), "boolean index did not match"),
         (1.0, "must be of integer"),
         ("a", "must be of integer"),
@@ -227,6 +228,7 @@ def test_bad_arguments_are_refused(shape, options, error, message):
         FrameArray(shape, **options)
 
 
+@pytest.mark.slow
 def test_a_reader_never_sees_half_of_a_write():
     versions = np.repeat(noise(1, 4, 84, 84), 64, axis=0)
     versions[:, :, ::9, 5] = np.arange(64).reshape(-1, 1, 1)

@@ -153,9 +153,9 @@ class SharedArrays(RuleBasedStateMachine):
         picked = outcome(self.theirs[which].__getitem__, index)
         frames = self.frames(which, 1 if broadcast else 4, seed)
         value = frames[0]
-        if picked is not IndexError and (
-            not broadcast or picked.shape[-value.ndim :] != value.shape
-        ):
+        if picked is IndexError:
+            value = 0  # With a bad shape too, NumPy's versions differ in which error comes first.
+        elif not broadcast or picked.shape[-value.ndim :] != value.shape:
             value = np.resize(frames, picked.shape)
         ours, theirs = (
             outcome(arrays[which].__setitem__, index, value) for arrays in (self.ours, self.theirs)
