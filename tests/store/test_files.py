@@ -204,6 +204,17 @@ def test_workers_read_a_mapped_array(path, method):
         assert np.array_equal(pool.submit(operator.getitem, gray, [3, 1]).result(), gray[[3, 1]])
 
 
+@pytest.mark.torch
+@pytest.mark.parametrize("method", sorted({"spawn", multiprocessing.get_all_start_methods()[0]}))
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning", "ignore:.*is not writable")
+def test_a_data_loader_reads_a_mapped_array(path, method):
+    from torch.utils.data import DataLoader
+
+    gray = fw.load(path, mmap_mode="r")["gray"]
+    loader = DataLoader(gray, batch_size=5, num_workers=1, multiprocessing_context=method)
+    assert np.array_equal(np.concatenate([batch.numpy() for batch in loader]), gray)
+
+
 @MODES
 def test_damage_anywhere_is_a_value_error(tmp_path, mode):
     frames = FrameArray((3, 8, 8), layout="HW")

@@ -45,6 +45,7 @@ KINDS = [("first", 1), ("last", 1), ("RGB", 3), ("RGB first", 3), ("RGB last", 3
 
 @pytest.mark.parametrize(("kind", "colours"), KINDS)
 @pytest.mark.parametrize(("steps", "envs"), [(100, 1), (20, 8), (5, 256)])
+@pytest.mark.slow
 def test_noise_costs_one_raw_copy_of_each_new_plane(kind, colours, steps, envs):
     assert PLANE < growth(kind, noise(steps, envs, colours, 84, 84)) < 1.05 * PLANE
 
@@ -141,6 +142,7 @@ def test_a_million_empty_stacks_are_small():
 
 
 @linux_only
+@pytest.mark.slow
 def test_the_process_stays_flat_over_many_laps(tmp_path):
     np.save(tmp_path / "play.npy", played())
     script = f"""{RESIDENT}
@@ -164,6 +166,7 @@ def test_the_process_stays_flat_over_many_laps(tmp_path):
 
 @linux_only
 @pytest.mark.parametrize("many", [False, True])
+@pytest.mark.slow
 def test_saving_and_loading_need_no_second_copy(tmp_path, many):
     """The array is mostly planes, or mostly their numbers."""
     script = f"""
