@@ -210,17 +210,21 @@ struct Target {
 }
 
 impl Target {
-    /// The planes that the next one after `own` may resemble: the same colour in the frame before,
-    /// or the last two gray frames, as sprites flicker; and the one a row earlier, going round as
-    /// a ring does.
-    fn neighbours(self, contents: &Contents, own: &[Slot], colour: bool) -> Result<[Id; 3]> {
+    /// A plane's slot in the frame that lies `back` places earlier, going round as a ring does.
+    fn earlier(self, contents: &Contents, back: usize, plane: usize) -> Result<Slot> {
         let (array, planes) = (&contents.arrays[&self.key], self.frames.planes());
+        let place = self.place.checked_sub(back).unwrap_or_else(|| {
+            let count = array.len / planes;
+            (self.place + count - back % count) % count
+        });
+        array.slot(place * planes + plane)
+    }
+
+    /// The planes that the next one after `own` may resemble: the same colour in the frame before,
+    /// or the last two gray frames, as sprites flicker; and the one a row earlier.
+    fn neighbours(self, contents: &Contents, own: &[Slot], colour: bool) -> Result<[Id; 3]> {
         let (channels, plane) = (self.frames.channels, own.len());
-        let count = array.len / planes;
-        let earlier = |frames: usize, plane: usize| {
-            let place = (self.place + count - frames % count) % count;
-            array.slot(place * planes + plane).map(Slot::id)
-        };
+        let earlier = |frames, plane| self.earlier(contents, frames, plane).map(Slot::id);
         let back = |steps: usize| {
             if steps <= plane % channels {
                 return Ok(own[plane - steps].id());
@@ -239,12 +243,14 @@ struct Writer {
     packer: Packer,
     colours: Colours,
     difference: Vec<u8>,
+    /// If the last frame was a stack, by how many planes it had moved on from a row earlier.
+    shift: Option<usize>,
 }
 
 impl Writer {
     fn new(backend: Backend, plane_len: usize, hash: fn(&[u8]) -> u32) -> Result<Self> {
         let (packer, colours) = (Packer::new(backend, plane_len, hash)?, Colours::new()?);
-        Ok(Self { backend, packer, colours, difference: memory::zeros(plane_len)? })
+        Ok(Self { backend, packer, colours, difference: memory::zeros(plane_len)?, shift: None })
     }
 
     fn memory(&self) -> usize {
@@ -270,12 +276,36 @@ impl Writer {
                 colours::subtract(self.backend, pixels, plane(at - at % 3), &mut self.difference);
                 pixels = &self.difference;
             }
-            let hash = self.packer.hash(pixels);
-            if channels.is_multiple_of(3) && at % 3 == 0 {
-                let second = self.packer.hash(plane(at + 1));
-                colour = self.colours.recognise([hash, second], planes.with_hash(second).is_some());
+            // A stack's older planes are known before they are hashed.
+            let mut found = None;
+            if let Some(shift) = self.shift.filter(|shift| channel + shift < channels) {
+                let id = target.earlier(&planes.contents, target.row, at + shift)?.id();
+                found = self.packer.confirm(planes, pixels, id)?;
             }
-            let found = self.packer.find(planes, pixels, hash)?;
+            let hash = match found {
+                Some(id) => self.packer.hash_of(planes, id),
+                None => self.packer.hash(pixels),
+            };
+            if channels.is_multiple_of(3) && at % 3 == 0 {
+                colour = match (found, self.shift) {
+                    (Some(_), Some(3)) => {
+                        target.earlier(&planes.contents, target.row, at + 4)?.is_relative()
+                    }
+                    _ => {
+                        let second = self.packer.hash(plane(at + 1));
+                        self.colours.recognise([hash, second], planes.with_hash(second).is_some())
+                    }
+                };
+            }
+            if found.is_none() {
+                found = self.packer.find(planes, pixels, hash)?;
+                if at == 0 {
+                    let shift = if colour { 3 } else { 1 };
+                    let is_stack = shift < channels
+                        && found == Some(target.earlier(&planes.contents, target.row, shift)?.id());
+                    self.shift = is_stack.then_some(shift);
+                }
+            }
             let id = match found {
                 Some(id) => id,
                 None => {

@@ -74,12 +74,21 @@ impl Packer {
     pub fn find(&mut self, planes: &mut Planes, pixels: &[u8], hash: u32) -> Result<Option<Id>> {
         let zeros = (hash == self.hash_of_zeros).then_some(ZEROS);
         for id in zeros.into_iter().chain(planes.with_hash(hash)) {
-            if self.shelf.show(planes, id)?[..self.len] == *pixels {
-                planes.retain(id);
+            if let Some(id) = self.confirm(planes, pixels, id)? {
                 return Ok(Some(id));
             }
         }
         Ok(None)
+    }
+
+    /// A plane that is in use, with one more user, if it has these pixels.
+    pub fn confirm(&mut self, planes: &mut Planes, pixels: &[u8], id: Id) -> Result<Option<Id>> {
+        let is_same = self.shelf.show(planes, id)?[..self.len] == *pixels;
+        Ok(is_same.then_some(id).inspect(|&id| planes.retain(id)))
+    }
+
+    pub fn hash_of(&self, planes: &Planes, id: Id) -> u32 {
+        if id == ZEROS { self.hash_of_zeros } else { planes.entry(id).hash }
     }
 
     /// Adds a plane, which has one user.

@@ -7,7 +7,7 @@ use crate::simd::Backend;
 use crate::store::memory::{self, Lines};
 
 /// Fewer addends do not repay the search for their codes.
-const FEWEST_CODED: usize = 96;
+const FEWEST_CODED: usize = 200;
 /// A kind of code takes a pass to read, so it must save this part of its addends' bytes.
 const LEAST_SAVING: usize = 12;
 
