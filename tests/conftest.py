@@ -1,6 +1,7 @@
 """Hypothesis runs seeded and quick. `pytest --hypothesis-profile=long` searches far longer."""
 
 import os
+import signal
 import sys
 
 from hypothesis import HealthCheck, settings
@@ -9,6 +10,8 @@ from tests.support import pillow_12
 
 # Or pygame swallows SIGTERM, also in each process that a later test forks and must end.
 os.environ["SDL_NO_SIGNAL_HANDLERS"] = "1"
+# A shell starts its background jobs with Ctrl-C ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 if sys.platform == "linux":
     os.environ.setdefault("MUJOCO_GL", "egl")  # It needs no display.
 
