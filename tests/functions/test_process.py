@@ -72,7 +72,7 @@ def test_whatever_else_grows_with_the_input_is_a_memory_error():
     script = """
     check("the result", lambda: fw.to_float(source))
     check("a copy for an overlap", lambda: fw.lookup(source, array(256), out=source[::-1]))
-    tiny = array(1 << 19, 2, 2)
+    tiny = array(3 << 19, 2, 2)  # Fewer could fit in what the heap has free.
     check("the lines", lambda: fw.noise_lines(tiny, "both", width=1, layout="HW", out=tiny))
 
     wide, out = array(8, 16, 16000, 3), np.empty((8, 15, 15999, 3), np.uint8)
