@@ -147,6 +147,32 @@ def test_a_signal_to_the_job_reaches_only_the_callers_handler(start, when, conte
     assert (caller.process.returncode, caller.closed_envs()) == (0, [0, 1, 2])
 
 
+SIGNALLED_WHILE_IMPORTING = """
+import os, pathlib, signal, sys
+import gymnasium as gym
+from framewarp.vector import ParallelVectorEnv
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: print("saved"))
+    envs = ParallelVectorEnv([lambda: gym.make("CartPole-v1")], num_workers=2, context=sys.argv[1])
+    print(envs.reset()[0].shape)
+    envs.close()
+elif not (sent := pathlib.Path(__file__).with_name("sent")).exists():
+    sent.touch()
+    os.killpg(0, signal.SIGTERM)
+"""
+
+
+@posix_only
+@pytest.mark.slow
+@pytest.mark.parametrize("context", ["forkserver", "spawn"])
+def test_a_signal_to_the_job_while_workers_import_the_script(tmp_path, context):
+    (tmp_path / "job.py").write_text(SIGNALLED_WHILE_IMPORTING)
+    command = [sys.executable, tmp_path / "job.py", context]
+    job = subprocess.run(command, start_new_session=True, capture_output=True, text=True)
+    assert job.stdout == "saved\n(1, 4)\n", job.stderr
+
+
 @posix_only
 def test_workers_end_with_a_caller_that_a_signal_to_the_job_ends(start):
     caller = start("steps")

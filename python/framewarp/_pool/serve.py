@@ -72,6 +72,9 @@ class _Server:
         except BaseException as error:  # Such as an env's `sys.exit`, which is the caller's to do.
             return pickle.dumps(Failure(name_envs(self._indices), error).packed(inherited))
 
+    def greet(self) -> list[Any]:
+        return []
+
     def build_first(self, pickled_env_fns: bytes | None) -> list[Any]:
         if pickled_env_fns is not None:
             env_fns = pickle.loads(pickled_env_fns)

@@ -57,15 +57,31 @@ class WorkerPool:
         self._untried = {"build", "reset", "step"}
         self._doing = ""
         self._obituary: str | None = None
-        self._processes = Processes(len(shares), context)
+        # Signals cannot be held back from a fork server's children while they import the script.
+        # No env exists by then, so if one to the job ends them, they are simply started again.
+        if not self._launch(env_fns, context, daemon, context.get_start_method() == "forkserver"):
+            self._launch(env_fns, context, daemon, may_fail=False)
+
+    def _launch(
+        self, env_fns: Sequence[EnvFn], context: BaseContext, daemon: bool, may_fail: bool
+    ) -> bool:
+        self._processes, self._obituary = Processes(self.num_workers, context), None
         # Unlike `atexit` and `weakref.finalize`, this runs before `multiprocessing` joins its
         # children, also when the caller is itself such a child, and never in a forked copy.
         self.discard = Finalize(self, self._processes.stop_unattended, exitpriority=10)
         try:
-            self._unsent = self._processes.start(runner_type, env_fns, shares, daemon)
-        except BaseException:
+            self._unsent = self._processes.start(self._runner_type, env_fns, self._shares, daemon)
+            if may_fail:
+                self._start_all("build", "greet")
+                self.wait()
+        except BaseException as error:
+            died = isinstance(error, WorkerDied | EOFError | ConnectionError)
+            script_raised = any(process.exitcode == 1 for process in self.processes)
             self.discard()
-            raise
+            if script_raised or not (may_fail and died):
+                raise
+            return False
+        return True
 
     @property
     def processes(self) -> list[Any]:
