@@ -16,10 +16,11 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCE = re.compile(r"^ *```(\w*)[^\n]*\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
-BEYOND_QUICK = re.compile(
-    r"^(from|import) (torch|stable_baselines3|framewarp\.(torchrl|sb3\.algorithms))|mujoco",
-    re.M | re.I,
-)
+#: What keeps an example out of `make test-quick`, which has neither PyTorch nor MuJoCo.
+MARKS = {
+    "torch": r"(from|import) (torch|stable_baselines3|framewarp\.(torchrl|sb3\.algorithms))",
+    "slow": r"Reacher-v5",
+}
 
 
 def script_of(text):
@@ -59,7 +60,7 @@ def examples():
         scripts[f"README.md, block {number}"] = readme, script_of(block[0])
     for name, (page, script) in scripts.items():
         if script:
-            marks = [pytest.mark.torch] * bool(BEYOND_QUICK.search(script))
+            marks = [getattr(pytest.mark, mark) for mark in MARKS if re.search(MARKS[mark], script)]
             yield pytest.param(page, script, id=name, marks=marks)
 
 

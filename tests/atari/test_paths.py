@@ -157,6 +157,7 @@ def test_record_video_films_every_raw_frame(ours, theirs, tmp_path):
 
 
 @each_pair
+@pytest.mark.slow
 def test_render_modes(ours, theirs):
     def renders(wrapper, mode):
         env = wrapper(gym.make("ALE/Pong-v5", frameskip=1, render_mode=mode))

@@ -82,6 +82,7 @@ def test_the_functions_need_numpy_alone():
 
 
 @pytest.mark.once
+@pytest.mark.slow
 def test_the_stubs_match_the_extension(tmp_path):
     assert (Path(fw.__file__).parent / "py.typed").exists()
     command = [sys.executable, "-m", "mypy.stubtest", "framewarp._native"]

@@ -76,6 +76,7 @@ def test_every_mode_and_start_method(start_method, mode, method):
         },
     ],
 )
+@pytest.mark.slow
 def test_options(options):
     assert_equals_gymnasium("ALE/Pong-v5", 3, 45, mode=AutoresetMode.NEXT_STEP, **options)
 

@@ -26,7 +26,7 @@ from tests.vector.caller import JOB_SIGNALS
 from tests.vector.envs import Toy, hang, throw, toy_with
 from tests.vector.oracle import QUICKEST, START_METHODS, assert_same, eventually, parallel
 
-pytestmark = pytest.mark.timeout(300)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's /dev")
 every_start_method = pytest.mark.parametrize("context", START_METHODS)
@@ -116,7 +116,6 @@ def test_ctrl_c(start, context):
     assert caller.closed_envs() == [0, 1, 2]
 
 
-@pytest.mark.slow
 @posix_only
 def test_ctrl_c_while_an_env_is_stuck(start):
     caller = start("stuck")
@@ -164,7 +163,6 @@ elif not (sent := pathlib.Path(__file__).with_name("sent")).exists():
 
 
 @posix_only
-@pytest.mark.slow
 @pytest.mark.parametrize("context", ["forkserver", "spawn"])
 def test_a_signal_to_the_job_while_workers_import_the_script(tmp_path, context):
     (tmp_path / "job.py").write_text(SIGNALLED_WHILE_IMPORTING)
@@ -251,7 +249,6 @@ def test_after_ctrl_c_a_plain_close_lets_a_recorder_finish(monkeypatch, tmp_path
     assert (tmp_path / "closed").exists()
 
 
-@pytest.mark.slow
 @every_start_method
 @pytest.mark.parametrize(("scenario", "closed"), [("steps", [0, 1, 2]), ("stuck", [0, 2])])
 def test_a_killed_parent(start, context, scenario, closed):
@@ -316,7 +313,6 @@ def test_a_dead_worker_whose_child_holds_its_pipe():
             os.kill(child, signal.SIGKILL)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"terminate": True}, {"timeout": 0.1}])
 @pytest.mark.parametrize("hook", ["on_step", "on_close"])
 def test_close_ends_a_stuck_worker(options, hook):
