@@ -24,6 +24,7 @@ from framewarp._pool.serve import CLOSING_SECONDS, GRACE_SECONDS
 SUSPICIOUS_SECONDS = 30.0
 #: How long `terminate` waits for a worker to come out of its envs.
 _MOMENT_SECONDS = 0.5
+_FORK_SERVER_TRIES = 4
 _START_OVER = "Close this vector env and make a new one."
 
 
@@ -59,8 +60,10 @@ class WorkerPool:
         self._obituary: str | None = None
         # Signals cannot be held back from a fork server's children while they import the script.
         # No env exists by then, so if one to the job ends them, they are simply started again.
-        if not self._launch(env_fns, context, daemon, context.get_start_method() == "forkserver"):
-            self._launch(env_fns, context, daemon, may_fail=False)
+        tries_left = _FORK_SERVER_TRIES if context.get_start_method() == "forkserver" else 1
+        while not self._launch(env_fns, context, daemon, may_fail=tries_left > 1):
+            tries_left -= 1
+            time.sleep(TICK_SECONDS)  # A server that is still dying is not replaced.
 
     def _launch(
         self, env_fns: Sequence[EnvFn], context: BaseContext, daemon: bool, may_fail: bool
