@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framewarp._native import Pipeline
+from framewarp._npy_header import npy_header
 from framewarp._progress import progress
 from framewarp.datasets import _prepared
 from framewarp.datasets._arguments import StrPath, pipeline_or_default
@@ -63,7 +64,7 @@ def _complete(folder: Path, source: Recordings, pipeline: Pipeline) -> None:
             f"those of {wanted.origin} belong in {source.screen_folder / wanted.name}"
         )
     frame = source.frames(np.zeros(1, np.int64))[0]
-    header = _npy_header(frame, located[-1].stop)
+    header = npy_header((located[-1].stop, *frame.shape), frame.dtype)
     marks = Marks(source, trajectories, located, header)
     done = marks.count_of(journal)
 
@@ -122,13 +123,6 @@ def _check_apart(source: Recordings, out: Path, folder: Path) -> None:
     # Users are told to remove this folder when they want to prepare a game anew.
     if any(is_within(place, folder) for place in [root, *places]):
         raise ValueError(f"out must not be {out}: the result, {folder}, would contain the source")
-
-
-def _npy_header(frame: NDArray[Any], count: int) -> bytes:
-    header = io.BytesIO()
-    fields = {"descr": frame.dtype.str, "fortran_order": False, "shape": (count, *frame.shape)}
-    np.lib.format.write_array_header_1_0(header, fields)
-    return header.getvalue()
 
 
 def _pieces(numbers: range, frame_bytes: int) -> Iterator[NDArray[np.int64]]:

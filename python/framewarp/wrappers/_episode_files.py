@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from framewarp._npy_header import npy_header
+
 _FILE_NAME = re.compile(r"episode-([0-9]+)\.npy")
 #: Holds the place of the number of frames in a header.
 _ANY_COUNT = 10**18
@@ -55,7 +57,7 @@ class Episode:
     ) -> None:
         self._folder, self._shape, self._dtype = folder, shape, dtype
         self._path = folder.path / f"unfinished-{uuid.uuid4().hex}.part"
-        self._header = _header(shape, dtype)
+        self._header = npy_header((_ANY_COUNT, *shape), dtype)
         self._count_at = self._header.index(b"%d" % _ANY_COUNT)
         self._frame_bytes = np.empty(shape, dtype).nbytes
         self._count, self._process = 0, os.getpid()
@@ -108,13 +110,6 @@ class Episode:
 
     def _end(self) -> int:
         return len(self._header) + self._count * self._frame_bytes
-
-
-def _header(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
-    header = io.BytesIO()
-    fields = {"descr": dtype.str, "fortran_order": False, "shape": (_ANY_COUNT, *shape)}
-    np.lib.format.write_array_header_1_0(header, fields)
-    return header.getvalue()
 
 
 def _write(file: io.FileIO, at: int, data: bytes) -> None:
