@@ -242,12 +242,16 @@ class FrameArray:
     def __setitem__(self, index: Any, value: "ArrayLike | FrameArray") -> None:
         if self._file is not None:
             raise ValueError("the FrameArray is read-only; load it without mmap_mode to write")
-        if isinstance(value, FrameArray):
+        if type(value) is np.ndarray and value.dtype is self._dtype:
+            pixels = value
+        elif isinstance(value, FrameArray):
             self._assign(index, value)
             return
-        pixels = _cast(value, self._dtype)
+        else:
+            pixels = _cast(value, self._dtype)
         if is_integer(index) and pixels.shape == self._row_shape and 0 <= index < self._batch[0]:
-            self._planes.write_row(index, self._row, *self._as_it_lies(pixels))
+            form, pixels = self._as_it_lies(pixels)
+            self._planes.write_row(index, self._row, form, pixels)
             return
         places = usual_places(index, self._batch, len(self._frame))
         if places is None or places.size > self._piece:

@@ -17,7 +17,7 @@ require_sb3(__name__)
 import stable_baselines3 as sb3  # noqa: E402
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm  # noqa: E402
 
-from framewarp.sb3.buffers import _TWINS, _columns, _pack  # noqa: E402
+from framewarp.sb3.buffers import _TWINS, _pack  # noqa: E402
 
 __all__ = ["DDPG", "DQN", "SAC", "TD3", "with_frame_buffers"]
 
@@ -56,8 +56,8 @@ class _FrameBuffers(OffPolicyAlgorithm):
         )
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
-        columns = _columns(getattr(self.replay_buffer, "observations", None))
-        if any(_holds_raw_images(column) for _, column in columns):
+        held = getattr(self.replay_buffer, "observations", None)
+        if any(map(_holds_raw_images, held.values() if isinstance(held, dict) else [held])):
             warnings.warn(
                 f"the replay buffer, a {type(self.replay_buffer).__name__}, keeps its images "
                 "unpacked; derive its class from one in framewarp.sb3.buffers to pack them",

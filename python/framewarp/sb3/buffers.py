@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,8 @@ from stable_baselines3.common.preprocessing import get_obs_shape  # noqa: E402
 __all__ = ["DictReplayBuffer", "HerReplayBuffer", "NStepReplayBuffer", "ReplayBuffer"]
 
 _NO_PIXELS = (0,)
+#: A column, the index of a row, and what that holds.
+_Row = tuple[Any, Any, Any]
 
 
 class _HidesImages(buffers.BaseBuffer):
@@ -64,27 +65,25 @@ class ReplayBuffer(buffers.ReplayBuffer, _HidesImages):
 
     def add(self, obs: Any, next_obs: Any, *args: Any, **kwargs: Any) -> None:
         """As upstream's, but if it fails, every transition is as it was."""
-        pos, full = self.pos, self.full
-        undo = self._undoing_all_but_observations()
-        for path, column in _columns(self.observations):
-            _check(obs, path, column.dtype)
-            _check(next_obs, path, column.dtype)
-            undo.append(_undoing(column, pos))
+        pos, full, now = self.pos, self.full, self.observations
+        columns = [self.actions, self.rewards, self.dones, self.timeouts]
+        if isinstance(now, dict):
+            for key, column in now.items():
+                _check(pick(obs, (key,)), pick(next_obs, (key,)), column.dtype, (key,))
+                columns += column, self.next_observations[key]
+            before = _rows(columns, pos)
+        else:
+            _check(obs, next_obs, now.dtype, ())
             if self.optimize_memory_usage:
-                undo.append(_undoing(column, (pos + 1) % self.buffer_size))
+                before = _rows([*columns, now], pos) + _rows([now], (pos + 1) % self.buffer_size)
             else:
-                undo.append(_undoing(pick(self.next_observations, path), pos))
+                before = _rows([*columns, now, self.next_observations], pos)
         try:
             super().add(obs, next_obs, *args, **kwargs)
         except BaseException:
             self.pos, self.full = pos, full
-            for restore in undo:
-                restore()
+            _restore(before)
             raise
-
-    def _undoing_all_but_observations(self) -> list[Callable[[], None]]:
-        written = [self.actions, self.rewards, self.dones, self.timeouts]
-        return [_undoing(column, self.pos) for column in written]
 
     def _get_samples(self, batch_inds: np.ndarray, env: Any = None) -> Any:
         return self._without_copies(super()._get_samples, batch_inds, env)
@@ -112,15 +111,15 @@ class DictReplayBuffer(ReplayBuffer, buffers.DictReplayBuffer):
 class HerReplayBuffer(DictReplayBuffer, stable_baselines3.HerReplayBuffer):
     """Stable-Baselines3's `HerReplayBuffer`, with all of its arguments."""
 
-    def _undoing_all_but_observations(self) -> list[Callable[[], None]]:
+    def add(self, *args: Any, **kwargs: Any) -> None:
         # Upstream first gives up the rest of each episode that it is about to overwrite.
         given_up = (self.pos + np.arange(self.ep_length[self.pos].max())) % self.buffer_size
-        return [
-            *super()._undoing_all_but_observations(),
-            _undoing(self.ep_length, given_up),
-            _undoing(self.ep_start, self.pos),
-            _undoing(self.infos, self.pos),
-        ]
+        before = _rows([self.ep_length], given_up) + _rows([self.ep_start, self.infos], self.pos)
+        try:
+            super().add(*args, **kwargs)
+        except BaseException:
+            _restore(before)
+            raise
 
     def sample(self, batch_size: int, env: Any = None) -> Any:
         return self._without_copies(super().sample, batch_size, env)
@@ -163,21 +162,24 @@ def _images(observation_space: Any) -> Iterator[tuple[Path, Any, Any]]:
             yield path, space, layout
 
 
-def _columns(observations: Any) -> list[tuple[Path, Any]]:
-    if isinstance(observations, dict):
-        return [((key,), column) for key, column in observations.items()]
-    return [((), observations)]
-
-
-def _check(observation: Any, path: Path, dtype: np.dtype[Any]) -> None:
+def _check(obs: Any, next_obs: Any, dtype: np.dtype[Any], path: Path) -> None:
     """Refuse values that do not fit. Shapes are left to the write, which broadcasts."""
-    value = np.asarray(pick(observation, path))
-    if value.dtype != dtype and not np.can_cast(value.dtype, dtype):
-        fit(value, value.shape, dtype, path)
+    for value in np.asarray(obs), np.asarray(next_obs):
+        if value.dtype != dtype and not np.can_cast(value.dtype, dtype):
+            fit(value, value.shape, dtype, path)
 
 
-def _undoing(column: Any, row: Any) -> Callable[[], None]:
-    """What puts a row back as it is now, and needs no memory to do so."""
-    if isinstance(column, FrameArray):
-        return column._hold(row).restore
-    return partial(column.__setitem__, row, column[row].copy())
+def _rows(columns: list[Any], row: Any) -> list[_Row]:
+    """A row of each column as it is now. Putting them back needs no memory."""
+    return [
+        (column, row, column._hold(row) if isinstance(column, FrameArray) else column[row].copy())
+        for column in columns
+    ]
+
+
+def _restore(rows: list[_Row]) -> None:
+    for column, row, held in rows:
+        if isinstance(column, FrameArray):
+            held.restore()
+        else:
+            column[row] = held
