@@ -7,7 +7,7 @@ mod damage;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use framewarp::store::{Frames, Key, Store, saved};
+use framewarp::store::{Frames, Key, Reading, Store, saved};
 use framewarp::{Backend, Dtype, Error};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -47,7 +47,13 @@ unsafe impl GlobalAlloc for Failing {
 }
 
 fn contents(backend: Backend, store: &Store, key: Key, frames: Frames) -> Vec<u8> {
-    damage::read(backend, store.contents(), key, frames, PLACES).unwrap()
+    let all = damage::read(backend, store.contents(), key, frames, PLACES).unwrap();
+    // A thread that starts in the middle does not have the planes before it at hand.
+    let reading = Reading::new(backend, store.contents(), key, frames, &Vec::from_iter(0..PLACES));
+    let mut half = vec![0xaa; all.len() / 2];
+    reading.unwrap().reader().unwrap().read(PLACES / 2, &mut half).unwrap();
+    assert!(all.ends_with(&half));
+    all
 }
 
 /// A change to a frame: its start and length, how far apart the bytes are, how many addends there
@@ -125,6 +131,18 @@ proptest! {
         for (edits, backend) in edits.iter().zip(Backend::available().into_iter().cycle()) {
             damage::check(backend, &damage::damaged(edits));
         }
+    }
+}
+
+#[test]
+fn changes_that_lie_far_apart_or_at_the_end_come_back() {
+    let gray = Frames { channels: 1, interleaved: false, dtype: Dtype::U8 };
+    let (len, whole) = (3 * 4096 + 5, (0, usize::MAX, 1, 256, false));
+    let alone = [4094, 4095, 4096, 2 * 4096 + 1, len - 17, len - 16, len - 1];
+    let steps = alone.map(|start| (start % PLACES, vec![(start, 20, 1, 9, false)]));
+    for backend in Backend::available() {
+        let steps = [&[(0, vec![whole])], &steps[..]].concat();
+        play(backend, Store::new(backend, len).unwrap(), gray, &steps);
     }
 }
 

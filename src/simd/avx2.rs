@@ -3,7 +3,7 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{PIECE, Simd, spread};
+use super::{PIECE, Simd};
 
 type V = __m256i;
 
@@ -17,13 +17,15 @@ impl Avx2 {
     }
 
     intrinsics! {
-        // 1 in each byte that has a bit in `mask`. The first of each 16 needs `first` too.
-        fn ones_at(mask: u64, first: bool) -> V {
-            let each = 0x0101_0101_0101_0101;
-            let copies = _mm256_shuffle_epi8(_mm256_set1_epi32(mask as i32), _mm256_setr_epi64x(0, each, 2 * each, 3 * each));
-            let bits = 0x8040_2010_0804_0201_u64 as i64;
-            let own = _mm256_setr_epi64x(bits - i64::from(!first), bits, bits - i64::from(!first), bits);
-            _mm256_min_epu8(_mm256_and_si256(copies, own), _mm256_set1_epi8(1))
+        // 1 in each byte that has a bit in `mask`, or else whose window has one for the byte before.
+        fn ones_at(mask: u64, own: bool) -> V {
+            let (each, bits) = (0x0101_0101_0101_0101, 0x8040_2010_0804_0201_u64 as i64);
+            let (mut bytes, mut bits) = (_mm256_setr_epi64x(0, each, 2 * each, 3 * each), _mm256_set1_epi64x(bits));
+            if !own {
+                (bytes, bits) = (_mm256_bslli_epi128::<1>(bytes), _mm256_bslli_epi128::<1>(bits));
+            }
+            let copies = _mm256_shuffle_epi8(_mm256_set1_epi32(mask as i32), bytes);
+            _mm256_min_epu8(_mm256_and_si256(copies, bits), _mm256_set1_epi8(1))
         }
         // For each byte, the sum of those up to it in its window. They are small, so a product
         // gives the sums within each four.
@@ -41,11 +43,16 @@ impl Avx2 {
         }
     }
 
+    /// What each window takes its bytes from, under `mask`.
+    #[inline(always)]
+    fn windows_for(self, mask: u64, packed: &[u8]) -> V {
+        self.load_windows(&packed[..32], [0, (mask as u16).count_ones() as usize])
+    }
+
     /// [`Simd::spread`], given the mask as `ones` too. Counting in the vector is quicker than a table.
     #[inline(always)]
     fn spread_at(self, ones: V, mask: u64, packed: &[u8]) -> V {
-        let windows = self.load_windows(&packed[..32], [0, (mask as u16).count_ones() as usize]);
-        self.pick(windows, self.pick_ones(ones, self.counts(ones)))
+        self.pick(self.windows_for(mask, packed), self.pick_ones(ones, self.counts(ones)))
     }
 }
 
@@ -107,11 +114,9 @@ impl Simd for Avx2 {
         (self.or(v, self.spread_at(ones, mask, packed)), mask.count_ones() as usize)
     }
 
-    /// Each window starts at its first byte's value, so that no count reaches 16.
     #[inline(always)]
     fn stretch(self, mask: u64, packed: &[u8]) -> V {
-        let starts = [mask as usize & 1, (mask & 0x1_ffff).count_ones() as usize];
-        self.pick(self.load_windows(&packed[..33], starts), self.counts(self.ones_at(mask, false)))
+        self.pick(self.windows_for(mask, packed), self.counts(self.ones_at(mask, false)))
     }
 
     intrinsics! {
@@ -154,11 +159,7 @@ impl Simd for Avx2 {
             _mm256_add_epi8(v, _mm256_permute2x128_si256::<0x08>(totals, totals))
         }
         fn splat_last(v: V) -> V { _mm256_shuffle_epi8(_mm256_permute2x128_si256::<0x11>(v, v), _mm256_set1_epi8(15)) }
-        fn add_spread_8(mask: u8, packed: &[u8; 8], out: &mut [u8; 8]) -> () {
-            let picks = _mm_loadl_epi64(spread::picks(mask).as_ptr().cast());
-            let spread = _mm_shuffle_epi8(_mm_loadl_epi64(packed.as_ptr().cast()), picks);
-            _mm_storel_epi64(out.as_mut_ptr().cast(), _mm_add_epi8(_mm_loadl_epi64(out.as_ptr().cast()), spread))
-        }
+        fn shift_each_u32(v: V, bits: V) -> V { _mm256_srlv_epi32(v, bits) }
 
         fn dot_u8(v: V, weights: V) -> V { _mm256_maddubs_epi16(v, weights) }
         fn dot_i16(v: V, weights: V) -> V { _mm256_madd_epi16(v, weights) }

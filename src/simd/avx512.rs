@@ -22,6 +22,11 @@ impl Avx512 {
             && is_x86_feature_detected!("popcnt");
         present.then_some(Self(()))
     }
+
+    intrinsics! {
+        fn ones_at(mask: u64) -> V { _mm512_maskz_set1_epi8(mask, 1) }
+        fn permute(v: V, places: V) -> V { _mm512_permutexvar_epi8(places, v) }
+    }
 }
 
 impl Simd for Avx512 {
@@ -83,8 +88,7 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn stretch(self, mask: u64, packed: &[u8]) -> V {
-        let later_bits = self.running_sums(self.spread(mask & !1, &[1; 64]));
-        self.pick(self.load(&packed[mask as usize & 1..]), later_bits)
+        self.permute(self.load(packed), self.running_sums(self.ones_at(mask << 1)))
     }
 
     intrinsics! {
@@ -115,27 +119,21 @@ impl Simd for Avx512 {
         fn equal_bytes(a: V, b: V) -> u64 { _mm512_cmpeq_epi8_mask(a, b) }
 
         fn add_u8(a: V, b: V) -> V { _mm512_add_epi8(a, b) }
+        // Shifts give the sums within each 8 bytes, which leaves few steps to the one port that permutes.
         fn running_sums(v: V) -> V {
-            let places: [u8; 64] = const {
-                let (mut places, mut i) = ([0; 64], 0);
-                while i < 64 {
-                    places[i] = i as u8;
-                    i += 1;
-                }
-                places
-            };
-            let (places, mut sums) = (_mm512_loadu_si512(places.as_ptr().cast()), v);
-            for back in [1, 2, 4, 8, 16, 32] {
-                let earlier = _mm512_sub_epi8(places, _mm512_set1_epi8(back));
+            let v = _mm512_add_epi8(v, _mm512_slli_epi64::<8>(v));
+            let v = _mm512_add_epi8(v, _mm512_slli_epi64::<16>(v));
+            let mut sums = _mm512_add_epi8(v, _mm512_slli_epi64::<32>(v));
+            let each = 0x0101_0101_0101_0101;
+            let lasts = _mm512_setr_epi64(7 * each, 15 * each, 23 * each, 31 * each, 39 * each, 47 * each, 55 * each, 63 * each);
+            for back in [8, 16, 32] {
+                let earlier = _mm512_sub_epi8(lasts, _mm512_set1_epi8(back));
                 sums = _mm512_add_epi8(sums, _mm512_maskz_permutexvar_epi8(u64::MAX << back, earlier, sums));
             }
             sums
         }
         fn splat_last(v: V) -> V { _mm512_permutexvar_epi8(_mm512_set1_epi8(63), v) }
-        fn add_spread_8(mask: u8, packed: &[u8; 8], out: &mut [u8; 8]) -> () {
-            let spread = _mm_maskz_expand_epi8(mask.into(), _mm_loadl_epi64(packed.as_ptr().cast()));
-            _mm_storel_epi64(out.as_mut_ptr().cast(), _mm_add_epi8(_mm_loadl_epi64(out.as_ptr().cast()), spread))
-        }
+        fn shift_each_u32(v: V, bits: V) -> V { _mm512_srlv_epi32(v, bits) }
 
         fn dot_u8(v: V, weights: V) -> V { _mm512_maddubs_epi16(v, weights) }
         fn dot_i16(v: V, weights: V) -> V { _mm512_madd_epi16(v, weights) }

@@ -26,7 +26,7 @@ mod backend;
 mod neon;
 mod packer;
 mod pieces;
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg(target_arch = "aarch64")]
 mod spread;
 mod windows;
 
@@ -82,14 +82,14 @@ pub(crate) trait Simd: Copy + Send + 'static {
     fn running_sums(self, v: Self::Vector) -> Self::Vector;
     /// The last byte, in every place.
     fn splat_last(self, v: Self::Vector) -> Self::Vector;
-    /// Adds to `out` what [`Self::spread`] gives for 8 bytes.
-    fn add_spread_8(self, mask: u8, packed: &[u8; 8], out: &mut [u8; 8]);
     /// The first bytes of `packed`, in turn, where `mask` has a bit, and zeros elsewhere. `packed`
     /// must be a vector long, however few are taken.
     fn spread(self, mask: u64, packed: &[u8]) -> Self::Vector;
-    /// Each byte is `packed[n]`, where `mask` has `n` bits up to and with its own. `packed` must be
-    /// one byte longer than a vector.
+    /// Each byte is `packed[n]`, where `mask` has `n` bits before its own. `packed` is as long as for
+    /// [`Self::spread`].
     fn stretch(self, mask: u64, packed: &[u8]) -> Self::Vector;
+    /// Shifts each lane right by its own count of `bits`.
+    fn shift_each_u32(self, v: Self::Vector, bits: Self::Vector) -> Self::Vector;
     /// `v` with the first bytes of `packed` in place of its zeros, and their count.
     #[inline(always)]
     fn fill_zeros(self, v: Self::Vector, packed: &[u8]) -> (Self::Vector, usize) {

@@ -51,14 +51,14 @@ impl Simd for Neon {
 
     #[inline(always)]
     fn spread(self, mask: u64, packed: &[u8]) -> V {
-        self.pick(self.load(packed), self.load(&spread::wide_picks(mask as u16)))
+        self.pick(self.load(packed), self.load(&spread::picks(mask as u16)))
     }
 
     #[inline(always)]
     fn stretch(self, mask: u64, packed: &[u8]) -> V {
-        let bits_before = self.load(&spread::wide_picks(mask as u16 >> 1));
+        let bits_before = self.load(&spread::picks(mask as u16));
         let picks = self.and(bits_before, self.splat_u8(!PICK_ZERO));
-        self.pick(self.load(&packed[mask as usize & 1..]), picks)
+        self.pick(self.load(packed), picks)
     }
 
     intrinsics! {
@@ -94,9 +94,8 @@ impl Simd for Neon {
             let v = vaddq_u8(v, vextq_u8::<12>(zeros, v));
             vaddq_u8(v, vextq_u8::<8>(zeros, v))
         }
-        fn add_spread_8(mask: u8, packed: &[u8; 8], out: &mut [u8; 8]) -> () {
-            let spread = vtbl1_u8(vld1_u8(packed.as_ptr()), vld1_u8(spread::picks(mask).as_ptr()));
-            vst1_u8(out.as_mut_ptr(), vadd_u8(vld1_u8(out.as_ptr()), spread))
+        fn shift_each_u32(v: V, bits: V) -> V {
+            vreinterpretq_u8_u32(vshlq_u32(vreinterpretq_u32_u8(v), vnegq_s32(vreinterpretq_s32_u8(bits))))
         }
         fn splat_last(v: V) -> V { vdupq_laneq_u8::<15>(v) }
 

@@ -1,4 +1,4 @@
-//! Shuffles that spread packed bytes out under a mask, for CPUs without that instruction.
+//! Shuffles that spread packed bytes out under a mask, for NEON.
 
 use super::PICK_ZERO;
 
@@ -18,15 +18,9 @@ static PICKS: [[u8; 8]; 256] = {
 
 /// For each bit, how many are set before it; with [`PICK_ZERO`] too, if its own is clear.
 #[inline(always)]
-pub fn picks(mask: u8) -> &'static [u8; 8] {
-    &PICKS[usize::from(mask)]
-}
-
-#[cfg(target_arch = "aarch64")]
-#[inline(always)]
-pub fn wide_picks(mask: u16) -> [u8; 16] {
-    let [low, high] = mask.to_le_bytes();
+pub fn picks(mask: u16) -> [u8; 16] {
+    let [low, high] = mask.to_le_bytes().map(usize::from);
     let high =
-        u64::from_le_bytes(*picks(high)) + u64::from(low.count_ones()) * 0x0101_0101_0101_0101;
-    bytemuck::cast([*picks(low), high.to_le_bytes()])
+        u64::from_le_bytes(PICKS[high]) + u64::from(low.count_ones()) * 0x0101_0101_0101_0101;
+    bytemuck::cast([PICKS[low], high.to_le_bytes()])
 }

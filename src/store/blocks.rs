@@ -35,6 +35,7 @@ pub struct Mapped {
     checked: AtomicBool,
 }
 
+#[cold]
 pub fn damaged(fault: &str) -> Error {
     Error::Value(format!("the saved FrameArray is damaged: {fault}"))
 }
@@ -71,8 +72,12 @@ impl Block {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self) -> Result<&[u8]> {
+        if let Self::Own(bytes) = self { Ok(bytes) } else { self.borrowed_bytes() }
+    }
+
+    fn borrowed_bytes(&self) -> Result<&[u8]> {
         let bytes = self.unchecked();
         if let Self::Mapped(part) = self
             && !part.checked.load(Ordering::Relaxed)
@@ -100,7 +105,9 @@ impl Block {
     }
 }
 
-pub const PAGE_BYTES: usize = 1 << 16;
+/// Python 3.14 reads a pickle in pieces of this size, and smaller blocks would split the holes that
+/// those leave in the heap.
+pub const PAGE_BYTES: usize = 1 << 17;
 
 /// Items of `N` bytes in pages. All that were never written are zeros, and take no memory.
 #[derive(Default)]

@@ -3,6 +3,7 @@
 //! Three channels may also be a stack of gray frames, whose planes would then no longer be found
 //! again. Only the pixels can tell: in a stack, the second plane of one write comes first in another.
 
+use super::codec::Onto;
 use super::memory;
 use crate::error::Result;
 use crate::simd::Backend;
@@ -31,21 +32,36 @@ impl Colours {
 }
 
 pub fn subtract(backend: Backend, colour: &[u8], first: &[u8], out: &mut [u8]) {
-    combine(backend, colour, first, out, u8::wrapping_sub);
-}
-
-pub fn add(backend: Backend, difference: &[u8], first: &[u8], out: &mut [u8]) {
-    combine(backend, difference, first, out, u8::wrapping_add);
-}
-
-#[inline(always)]
-fn combine(backend: Backend, a: &[u8], b: &[u8], out: &mut [u8], op: impl Fn(u8, u8) -> u8) {
     backend.run(
         #[inline(always)]
-        || {
-            for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
-                *out = op(a, b);
+        move || {
+            for ((out, colour), first) in out.iter_mut().zip(colour).zip(first) {
+                *out = colour.wrapping_sub(*first);
             }
         },
     )
+}
+
+/// `colour` less its `old` first colour, plus a `new` one. If there is either, that goes into `out`.
+#[inline(always)]
+pub fn rebase<'a>(
+    backend: Backend,
+    colour: &'a [u8],
+    [old, new]: [Option<&[u8]>; 2],
+    out: &mut [u8],
+) -> Onto<'a> {
+    match (old, new) {
+        (None, None) => return Onto::Plane(colour),
+        (None, Some(new)) => Onto::Plane(new).add(backend, colour, out),
+        (Some(old), None) => subtract(backend, colour, old, out),
+        (Some(old), Some(new)) => backend.run(
+            #[inline(always)]
+            move || {
+                for (((out, colour), old), new) in out.iter_mut().zip(colour).zip(old).zip(new) {
+                    *out = colour.wrapping_sub(*old).wrapping_add(*new);
+                }
+            },
+        ),
+    }
+    Onto::Itself
 }

@@ -2,8 +2,11 @@
 //!
 //! A plane is a patch on the likest of its neighbours, as a rule the frame before. That makes a
 //! chain, which a read must follow, so chains are cut short: the next plane is then a patch on the
-//! plane at the chain's start, its key, or becomes a key itself. A key is a patch on zeros, in which
-//! each byte is guessed to be the one before it.
+//! plane at the chain's start, its key, or becomes a key itself.
+//!
+//! Where much changes, keys are many, so each is packed: it is a patch on zeros, in which each byte
+//! is guessed to be the one beside it. In a calm scene they are few, and unpacking one would be a
+//! third of each read, so they are held whole.
 
 use super::codec::{self, Difference, Encoder, SLACK};
 use super::contents::{Id, ZEROS};
@@ -15,9 +18,13 @@ use crate::error::Result;
 use crate::simd::Backend;
 
 /// The most patches on a key that a read follows.
-const LONGEST_CHAIN: usize = 10;
+const LONGEST_CHAIN: usize = 8;
 /// A chain is also cut once its patches take this many cycles for each 100 pixels.
 const MOST_EFFORT: usize = 60;
+/// A scene is calm if fewer than one pixel in so many changes in a step.
+const CALM: usize = 16;
+/// In a calm scene, one cut in so many unpacks its key. So only a key that lasts costs its raw size.
+const CUTS_PER_UNPACKING: u32 = 6;
 
 /// Where to look for a new plane's base.
 #[derive(Clone, Copy)]
@@ -27,6 +34,13 @@ pub struct Hints {
     pub search: bool,
     /// Whether the plane is a difference of colours.
     pub relative: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Form {
+    Whole,
+    /// A patch on this plane, from which the new one differs as `best` says.
+    On(Id),
 }
 
 pub struct Packer {
@@ -107,8 +121,8 @@ impl Packer {
             self.similar.make_room()?;
             candidates[0] = self.similar.nearest(self.backend, sketch);
         }
-        let base = self.choose_base(planes, hash, &candidates)?;
-        let id = self.insert(planes, hash, base)?;
+        let form = self.choose_form(planes, hash, &candidates)?;
+        let id = self.insert(planes, hash, form)?;
         if let Some(sketch) = sketch {
             self.similar.remember(id, sketch);
         }
@@ -119,16 +133,14 @@ impl Packer {
     pub fn add_on(&mut self, planes: &mut Planes, pixels: &[u8], base: Id) -> Result<Id> {
         self.load(pixels);
         self.best.find(self.backend, self.shelf.show(planes, base)?, &self.new);
-        self.insert(planes, self.hash(pixels), base)
+        self.insert(planes, self.hash(pixels), Form::On(base))
     }
 
     fn load(&mut self, pixels: &[u8]) {
         self.new[..self.len].copy_from_slice(pixels);
-        self.new[self.len..].fill(0);
     }
 
-    /// Leaves in `best` how the new plane differs from its base.
-    fn choose_base(&mut self, planes: &Planes, hash: u32, candidates: &[Id]) -> Result<Id> {
+    fn choose_form(&mut self, planes: &mut Planes, hash: u32, candidates: &[Id]) -> Result<Form> {
         let mut near = ZEROS;
         self.best.count = usize::MAX;
         for (i, &other) in candidates.iter().enumerate() {
@@ -149,22 +161,31 @@ impl Packer {
             near = key;
         }
 
+        // A key that has drifted costs extra at each cut. Renewing it with odds that follow that
+        // cost balances what is spent on new keys and on old ones, and keeps no count.
         let drift = self.best.count.saturating_sub(2 * step);
-        if drift > 0 || self.best.count > self.len / 32 {
-            let as_key = self.guess_from_left(planes, ZEROS)?;
-            // A key that has drifted costs extra at each cut. Renewing it with odds that follow
-            // that cost balances what is spent on new keys and on old ones, and keeps no count.
-            // A key is also the quickest to read, so it may be somewhat larger.
+        if depth > 0 && step < self.len / CALM {
+            if hash as usize % self.len < drift {
+                return Ok(Form::Whole);
+            }
+            let is_packed = planes.patch(key)[0] != 0;
+            if must_cut && is_packed && (hash >> 16).is_multiple_of(CUTS_PER_UNPACKING) {
+                self.encoder.whole(self.shelf.show(planes, key)?);
+                planes.rewrite(key, self.encoder.patch())?;
+            }
+        } else if drift > 0 || self.best.count > self.len / 32 {
+            // A key is the quickest to read, so it may be somewhat larger.
+            let as_key = self.guess_from_right(planes, ZEROS)? + 1;
             if as_key <= self.best.count + self.best.count / 8 || hash as usize % as_key < 2 * drift
             {
                 return self.start_chain(planes);
             }
         }
-        Ok(near)
+        Ok(Form::On(near))
     }
 
-    fn start_chain(&mut self, planes: &Planes) -> Result<Id> {
-        self.is_nearer(planes, ZEROS, usize::MAX).map(|_| ZEROS)
+    fn start_chain(&mut self, planes: &Planes) -> Result<Form> {
+        self.is_nearer(planes, ZEROS, usize::MAX).map(|_| Form::On(ZEROS))
     }
 
     /// Takes `base` as the best so far, unless it differs in over `slack` more bytes.
@@ -177,15 +198,16 @@ impl Packer {
         Ok(nearer)
     }
 
-    /// Guesses that each byte differs from `base` as the one before it does, and counts the misses.
-    fn guess_from_left(&mut self, planes: &Planes, base: Id) -> Result<usize> {
+    /// Guesses that each byte differs from `base` as the one after it does, and counts the misses.
+    fn guess_from_right(&mut self, planes: &Planes, base: Id) -> Result<usize> {
         let (base, new, guess) = (self.shelf.show(planes, base)?, &*self.new, &mut *self.guess);
-        guess[0] = base[0];
+        guess[new.len() - 1] = new[new.len() - 1];
         self.backend.run(
             #[inline(always)]
             || {
-                let steps = new.iter().zip(base).map(|(new, old)| new.wrapping_sub(*old));
-                for ((guess, old), step) in guess[1..].iter_mut().zip(&base[1..]).zip(steps) {
+                let steps =
+                    new[1..].iter().zip(&base[1..]).map(|(new, old)| new.wrapping_sub(*old));
+                for ((guess, old), step) in guess.iter_mut().zip(base).zip(steps) {
                     *guess = old.wrapping_add(step);
                 }
             },
@@ -194,22 +216,32 @@ impl Packer {
         Ok(self.trial.count)
     }
 
-    fn insert(&mut self, planes: &mut Planes, hash: u32, mut base: Id) -> Result<Id> {
+    fn insert(&mut self, planes: &mut Planes, hash: u32, form: Form) -> Result<Id> {
+        let base = match form {
+            Form::On(base) if self.encode(planes, base)? <= self.len * 7 / 8 => base,
+            _ => {
+                self.encoder.whole(&self.new);
+                ZEROS
+            }
+        };
+        let id = planes.insert(hash, base, self.encoder.patch())?;
+        self.shelf.put(id, &mut self.new);
+        Ok(id)
+    }
+
+    /// Writes the patch on `base`, and gives its length.
+    fn encode(&mut self, planes: &Planes, base: Id) -> Result<usize> {
         // Sums take longer to read, so on a base they must spare an eighth of the addends. Those of
         // a key are smaller than its pixels, even where they are as many.
         let plain = self.best.count;
         let most = if base == ZEROS { plain + plain / 8 } else { plain - plain / 8 };
-        if plain > self.len / 16 && self.guess_from_left(planes, base)? < most {
-            self.encoder.encode(&self.trial, &self.guess, &self.new, true);
-        } else {
-            self.encoder.encode(&self.best, self.shelf.show(planes, base)?, &self.new, false);
+        let is_summed = plain > self.len / 8 && self.guess_from_right(planes, base)? < most;
+        let (old, new) = (self.shelf.show(planes, base)?, &*self.new);
+        if is_summed {
+            self.encoder.masked(&self.trial, new, &self.guess, Some(new[0].wrapping_sub(old[0])));
+        } else if !self.encoder.try_runs(&self.best, old, new) {
+            self.encoder.masked(&self.best, old, new, None);
         }
-        if self.encoder.patch().len() > self.len * 7 / 8 {
-            self.encoder.whole(&self.new);
-            base = ZEROS;
-        }
-        let id = planes.insert(hash, base, self.encoder.patch())?;
-        self.shelf.put(id, &mut self.new);
-        Ok(id)
+        Ok(self.encoder.patch().len())
     }
 }

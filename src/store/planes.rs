@@ -140,6 +140,14 @@ impl Planes {
         Ok(id)
     }
 
+    /// Gives a plane that is in use another patch, which has the same effect.
+    pub fn rewrite(&mut self, id: Id, patch: &[u8]) -> Result<()> {
+        let (old, old_len) = (self.entry(id), self.patch(id).len() - SLACK);
+        self.place(id, old.base, old.hash, patch)?;
+        self.slabs.give_up(&mut self.contents.slabs, old.slab, old_len);
+        Ok(())
+    }
+
     /// Appends a plane's patch, and points its entry there.
     fn place(&mut self, id: Id, base: Id, hash: u32, patch: &[u8]) -> Result<()> {
         let entry = self.contents.entries.edit(id as usize)?;
@@ -199,8 +207,7 @@ impl Planes {
             let (old, patch) = (self.entry(id), &patch[..patch.len() - SLACK]);
             let is_here = (old.slab as usize, old.offset as usize) == (slab, offset);
             if is_here && id != ZEROS && (id as usize) < self.users.len() && self.is_used(id) {
-                self.place(id, old.base, old.hash, patch)?;
-                self.slabs.give_up(&mut self.contents.slabs, old.slab, patch.len());
+                self.rewrite(id, patch)?;
                 if self.contents.slabs[slab].unchecked().is_empty() {
                     break;
                 }

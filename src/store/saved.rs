@@ -11,7 +11,7 @@ pub use super::version1::load as load_version_1;
 type Outcome<T, E> = std::result::Result<T, E>;
 
 const INDEX_MAGIC: &[u8; 8] = b"FWFRAMES";
-const INDEX_VERSION: u32 = 2;
+const INDEX_VERSION: u32 = 3;
 const FILE_MAGIC: &[u8; 8] = b"FWARRAYS";
 const FILE_VERSION: u32 = 1;
 /// A file's magic, its version, and the length of its whole head.

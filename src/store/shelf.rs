@@ -1,8 +1,7 @@
 //! The pixels of the planes that writes have met last. A stack's next write meets them again, and
 //! would otherwise follow their chains to compare them.
 
-use super::blocks::damaged;
-use super::codec::Decoder;
+use super::codec::{Decoder, Onto};
 use super::contents::{Id, ZEROS};
 use super::memory::{self, Lines};
 use super::planes::Planes;
@@ -15,6 +14,7 @@ const MOST_BYTES: usize = 1 << 22;
 pub struct Shelf {
     /// The latest first. Those that hold nothing have the id [`ZEROS`].
     planes: Vec<(Id, Lines)>,
+    plane_len: usize,
     zeros: Lines,
     decoder: Decoder,
 }
@@ -28,8 +28,9 @@ impl Shelf {
         }
         Ok(Self {
             planes,
+            plane_len,
             zeros: Lines::new(plane_len)?,
-            decoder: Decoder::new(backend, plane_len)?,
+            decoder: Decoder::new(backend),
         })
     }
 
@@ -69,8 +70,8 @@ impl Shelf {
             }
         }
         let (_, pixels) = self.planes.last_mut().expect("there are two at least");
-        let applied = self.decoder.apply(planes.patch(id), pixels, base != ZEROS, &[]);
-        applied.ok_or_else(|| damaged("a patch does not fit its plane"))
+        let onto = if base == ZEROS { Onto::Zeros } else { Onto::Itself };
+        self.decoder.apply(planes.patch(id), onto, &mut pixels[..self.plane_len], &[])
     }
 
     /// Takes the pixels of a new plane, and leaves others in their place. Each new plane must come

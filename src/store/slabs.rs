@@ -3,7 +3,7 @@
 //! A ring frees whole slabs. Writes in another order leave holes, so when those pass a tenth of
 //! all, what is left in some slab is moved out of it.
 
-use super::blocks::Block;
+use super::blocks::{Block, PAGE_BYTES};
 use super::codec::SLACK;
 use super::contents::{HEADER, Id};
 use super::memory;
@@ -33,7 +33,7 @@ impl Slabs {
     /// None of the records in `slabs` is in use yet.
     pub fn new(plane_len: usize, slabs: &[Block]) -> Result<Self> {
         Ok(Self {
-            capacity: (16 * plane_len).clamp(1 << 16, 1 << 24),
+            capacity: (16 * plane_len).clamp(PAGE_BYTES, 1 << 24),
             live: memory::zeros(slabs.len())?,
             vacant: memory::room_for(slabs.len())?,
             open: None,
@@ -101,7 +101,7 @@ impl Slabs {
 
     /// A slab that is worth emptying, if there are too many holes.
     pub fn next_to_empty(&mut self, slabs: &[Block]) -> Option<usize> {
-        let allowed = self.total_filled / HOLES_ONE_IN + 2 * self.capacity;
+        let allowed = self.total_filled / HOLES_ONE_IN + self.capacity;
         if self.total_filled <= self.total_live + allowed {
             return None;
         }

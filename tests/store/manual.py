@@ -9,7 +9,7 @@ import zlib
 
 import numpy as np
 
-PAGE = 2**16
+PAGE = 2**17
 
 
 class Stream(io.BytesIO):
@@ -39,8 +39,9 @@ def addends_of(patch, form):
     for bit, width in (8, 2), (16, 4):
         if form & bit:
             count, values = patch.count(), np.insert(patch.array(2**width - 1), 0, 0)
-            codes = flags(patch.array(-(-count * width // 8))).reshape(-1, width)[:count]
-            coded.append(values[codes @ 2 ** np.arange(width)])
+            blocks = patch.array(-(-count * width // 128) * 16).reshape(-1, 1, 16)
+            codes = (blocks >> np.arange(0, 8, width)[:, None]) % 2**width
+            coded.append(values[codes.ravel()[:count]])
     addends = patch.array()
     for known in reversed(coded):
         known[known == 0] = addends
@@ -53,23 +54,29 @@ def applied(data, base, forms):
     (form,) = patch.read(1)
     forms.add(form)
     if form == 0:
-        return patch.array()
-    masks = np.zeros(-(-len(base) // 64) * 8, np.uint8)
-    count = patch.count()
-    if form & 1:
-        skips, listed = patch.array(2 * count).reshape(-1, 2).T
-        masks[np.cumsum(skips.astype(int) + 1) - 1] = listed
+        return base + patch.array()
+    change, count = np.zeros(-(-len(base) // 64) * 64, np.uint8), patch.count()
+    if form == 1:
+        end = 0
+        for head in patch.numbers(f"{count}H"):
+            start, length = end + head // 16, head % 16 + 1
+            end = start + length
+            change[start:end] = patch.array(length)
+        assert not patch.read()
     else:
-        used = flags(patch.array(len(masks) // 8))
+        masks, used = np.zeros(len(change) // 8, np.uint8), flags(patch.array(len(change) // 64))
         masks[used] = patch.array(count)
-    change = np.zeros(8 * len(masks), np.uint8)
-    change[flags(masks)] = addends_of(patch, form)
-    return base + (change.cumsum(dtype=np.uint8) if form & 4 else change)[: len(base)]
+        marked, addends = flags(masks), addends_of(patch, form)
+        if form & 4:
+            change = addends.cumsum(dtype=np.uint8)[marked.cumsum() - marked]
+        else:
+            change[marked] = addends
+    return base + change[: len(base)]
 
 
 def store_of(index, file, forms):
     """For each array by key, its slots; and what gives a plane by its number."""
-    index = unsealed(index, b"FWFRAMES", 2)
+    index = unsealed(index, b"FWFRAMES", 3)
     size, entry_pages, slab_count, array_count = index.numbers("4I")
     arrays = [index.numbers("QQI") for _ in range(array_count)]
 

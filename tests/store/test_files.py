@@ -33,7 +33,8 @@ def contents():
     for step, (every, kinds) in enumerate(itertools.product([200, 2, 1], [1, 3, 14, 40])):
         gray.append(gray[-1] + (grain % every == 0) * (1 + (grain + step) % kinds))
     gray += [np.cumsum(grain % kinds == 0).reshape(x.shape) * (1 + y % kinds) for kinds in (2, 9)]
-    gray += [np.where(grain % 3, grain % 2, 2 + grain % 13).cumsum().reshape(x.shape)]
+    gray += [np.where(grain % 5, 1 + grain % 2, 3 + grain % 13).cumsum().reshape(x.shape)]
+    gray += [np.where(grain % 4, 1, 2 + grain % 15).cumsum().reshape(x.shape)]
     gray = np.array(gray).astype(np.uint8)
     rgb = np.stack([gray[:4], gray[:4] + 9, gray[:4] + np.uint8(x > 20)], axis=-1)
     floats = np.stack([rgb[0].astype("f4"), rgb[1] / np.float32(255), rgb[2] * np.float32(1 / 255)])
@@ -86,8 +87,8 @@ def test_the_first_file_opens(mode):
     assert_holds_the_contents(fw.load(HERE / "version_1.frames", mmap_mode=mode))
 
 
-def test_the_pickle_of_version_2_opens():
-    assert_holds_the_contents(pickle.loads((HERE / "version_2.pickle").read_bytes()))
+def test_the_pickle_of_version_3_opens():
+    assert_holds_the_contents(pickle.loads((HERE / "version_3.pickle").read_bytes()))
 
 
 def test_the_manual_describes_what_is_written(path):
@@ -96,6 +97,18 @@ def test_the_manual_describes_what_is_written(path):
         assert_holds_the_contents(arrays)
         assert {form & 7 for form in forms} == {0, 1, 2, 6}
         assert {form & 24 for form in forms} == {0, 8, 16, 24}
+
+
+def test_a_key_that_lasts_is_unpacked_in_place(tmp_path):
+    scene = np.tile(np.arange(40, dtype=np.uint8) // 4, (400, 24, 1))
+    scene[np.arange(400), 7, np.arange(400) % 40] = 100 + np.arange(400) // 40
+    frames = FrameArray(scene.shape, layout="HW")
+    for count, key in (5, 6), (400, 0):
+        frames[:count] = scene[:count]
+        fw.save(tmp_path / "frames", frames=frames)
+        arrays, forms = manual.read((tmp_path / "frames").read_bytes())
+        assert np.array_equal(arrays["frames"][:count], scene[:count])
+        assert {form & 7 for form in forms} == {key, 1}
 
 
 def test_one_array_under_two_names_comes_back_as_two(tmp_path):

@@ -68,7 +68,7 @@ def test_frames_without_a_stack_are_held_against_the_row_before():
     frames = FrameArray(tinted.shape, layout="HW")
     for row, batch in enumerate(tinted):
         frames[row] = batch
-    assert frames.nbytes_stored < frames.nbytes / 9
+    assert frames.nbytes_stored < frames.nbytes / 8
 
 
 def cost(frames, layout="HWC", order=None):

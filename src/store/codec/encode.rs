@@ -1,15 +1,15 @@
 //! Writing a patch. Any form gives the same plane, so the choices here may be tuned.
 
 use super::kernels::mark;
-use super::{CODES, LINE, form};
+use super::{CODES, LINE, bytes_of_codes, form, place_of_code, runs};
 use crate::error::Result;
-use crate::simd::Backend;
+use crate::simd::{Backend, PIECE};
 use crate::store::memory::{self, Lines};
 
 /// Fewer addends do not repay the search for their codes.
 const FEWEST_CODED: usize = 200;
 /// A kind of code takes a pass to read, so it must save this part of its addends' bytes.
-const LEAST_SAVING: usize = 12;
+const LEAST_SAVING: usize = 6;
 
 /// Where two planes differ.
 pub struct Difference {
@@ -36,6 +36,7 @@ pub struct Encoder {
     plane_len: usize,
     /// It has room for the longest patch, so it never grows.
     patch: Vec<u8>,
+    heads: Vec<[u8; 2]>,
     addends: Vec<u8>,
     /// A bit for each mask that is not zero.
     used_masks: Difference,
@@ -48,15 +49,17 @@ impl Encoder {
         Ok(Self {
             backend,
             plane_len,
-            patch: memory::room_for(lines + lines / 4 + LINE)?,
-            addends: memory::zeros(lines + 4)?,
+            patch: memory::room_for(lines + lines / 4 + 2 * LINE)?,
+            heads: memory::room_for(most_runs(plane_len))?,
+            addends: memory::zeros(lines + LINE)?,
             used_masks: Difference::new(lines / 8)?,
             zeros: Lines::new(lines / 8)?,
         })
     }
 
     pub fn memory(&self) -> usize {
-        self.patch.capacity() + self.addends.len() + self.used_masks.memory() + self.zeros.len()
+        let patch = self.patch.capacity() + 2 * self.heads.capacity() + self.addends.len();
+        patch + self.used_masks.memory() + self.zeros.len()
     }
 
     pub fn patch(&self) -> &[u8] {
@@ -70,29 +73,41 @@ impl Encoder {
         self.patch.extend_from_slice(&plane[..self.plane_len]);
     }
 
-    /// Writes the patch whose addends are `new - guess`, which differ as `difference` has found.
-    pub fn encode(&mut self, difference: &Difference, guess: &[u8], new: &[u8], summed: bool) {
+    /// Writes `new - old` as runs, unless they are many. The two differ as `difference` has found.
+    pub fn try_runs(&mut self, difference: &Difference, old: &[u8], new: &[u8]) -> bool {
+        let (heads, most) = (&mut self.heads, most_runs(self.plane_len));
+        if difference.count > most * runs::LONGEST {
+            return false;
+        }
+        let Some(count) = runs::list(&difference.masks, [old, new], most, heads, &mut self.addends)
+        else {
+            return false;
+        };
+        self.patch.clear();
+        self.patch.push(form::LISTED);
+        push_number(heads.len(), &mut self.patch);
+        self.patch.extend_from_slice(heads.as_flattened());
+        self.patch.extend_from_slice(&self.addends[..count]);
+        true
+    }
+
+    /// Writes `new - old` with masks. The two differ as `difference` has found. With a `first`
+    /// addend, the patch is summed.
+    pub fn masked(&mut self, difference: &Difference, old: &[u8], new: &[u8], first: Option<u8>) {
         let masks = &difference.masks;
         self.used_masks.find(self.backend, &self.zeros, masks);
         let bits = &self.used_masks.masks[..masks.len() / 8];
-        let groups = self.used_masks.count;
-        let masked_len = new.len() / LINE + groups;
 
         self.patch.clear();
-        // A list is quicker to apply, so it may be somewhat longer.
-        if !summed && 2 * groups <= masked_len + masked_len / 4 {
-            self.patch.push(form::LISTED);
-            list_groups(bits, masks, &mut self.patch);
-        } else {
-            self.patch.push(if summed { form::MASKED | form::SUMMED } else { form::MASKED });
-            push_number(self.used_masks.count, &mut self.patch);
-            self.patch.extend_from_slice(&bits[..new.len() / LINE]);
-            each_bit(bits, |at| self.patch.push(masks[at]));
-        }
+        self.patch.push(if first.is_some() { form::MASKED | form::SUMMED } else { form::MASKED });
+        push_number(self.used_masks.count, &mut self.patch);
+        self.patch.extend_from_slice(&bits[..new.len() / LINE]);
+        each_bit(bits, |at| self.patch.push(masks[at]));
 
-        let (addends, mut count) = (&mut self.addends[..], 0);
+        let (addends, mut count) = (&mut self.addends[..], usize::from(first.is_some()));
+        addends[0] = first.unwrap_or(0);
         each_bit(masks, |at| {
-            addends[count] = new[at].wrapping_sub(guess[at]);
+            addends[count] = new[at].wrapping_sub(old[at]);
             count += 1;
         });
         if count >= FEWEST_CODED {
@@ -126,8 +141,8 @@ impl Encoder {
                 self.patch.push(value);
             }
             count = match bits {
-                2 => push_coded::<4>(&codes, &mut self.addends, count, &mut self.patch),
-                _ => push_coded::<2>(&codes, &mut self.addends, count, &mut self.patch),
+                2 => push_coded::<2>(&codes, &mut self.addends, count, &mut self.patch),
+                _ => push_coded::<4>(&codes, &mut self.addends, count, &mut self.patch),
             };
         }
         count
@@ -135,25 +150,27 @@ impl Encoder {
 }
 
 /// Packs the codes of `count` addends, and keeps those addends that have none.
-fn push_coded<const PER_BYTE: usize>(
+fn push_coded<const BITS: usize>(
     codes: &[u8; 256],
     addends: &mut [u8],
     count: usize,
     patch: &mut Vec<u8>,
 ) -> usize {
-    // No addend is zero, so zeros fill the last byte with code 0.
-    let (filled, mut kept) = (count.next_multiple_of(PER_BYTE), 0);
+    // Zeros have no code, so those that fill the last piece are kept last.
+    let (start, filled, mut kept) = (patch.len(), count.next_multiple_of(PIECE), 0);
     addends[count..filled].fill(0);
-    patch.extend((0..filled / PER_BYTE).map(|at| {
-        let (group, mut byte) = (addends.as_chunks::<PER_BYTE>().0[at], 0);
-        for (i, addend) in group.into_iter().enumerate() {
+    patch.resize(start + bytes_of_codes(count, BITS), 0);
+    for piece in 0..filled / PIECE {
+        let own = addends.as_chunks::<PIECE>().0[piece].map(|addend| {
             let code = codes[usize::from(addend)];
-            byte |= code << (i * 8 / PER_BYTE);
             addends[kept] = addend;
             kept += usize::from(code == 0);
-        }
-        byte
-    }));
+            code
+        });
+        let (at, shift) = place_of_code(piece * PIECE, BITS);
+        let bytes: &mut [u8; PIECE] = patch[start + at..].first_chunk_mut().expect("just added");
+        *bytes = (u128::from_le_bytes(*bytes) | u128::from_le_bytes(own) << shift).to_le_bytes();
+    }
     kept - (filled - count)
 }
 
@@ -173,21 +190,9 @@ fn commonest(addends: &[u8]) -> [(usize, u8); 18] {
     std::array::from_fn(|i| ((!ranks[i] >> 8) as usize, !ranks[i] as u8))
 }
 
-fn list_groups(bits: &[u8], masks: &[u8], patch: &mut Vec<u8>) {
-    let (start, mut next) = (patch.len(), 0);
-    each_bit(bits, |group| {
-        while group - next > 255 {
-            patch.extend_from_slice(&[255, 0]);
-            next += 256;
-        }
-        patch.extend_from_slice(&[(group - next) as u8, masks[group]]);
-        next = group + 1;
-    });
-    // The count comes first, but is known last.
-    let end = patch.len();
-    push_number((end - start) / 2, patch);
-    let count_len = patch.len() - end;
-    patch[start..].rotate_right(count_len);
+/// Beyond so many runs, masks are quicker to apply.
+fn most_runs(plane_len: usize) -> usize {
+    plane_len / 48 + 4
 }
 
 fn push_number(mut number: usize, patch: &mut Vec<u8>) {

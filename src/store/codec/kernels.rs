@@ -1,8 +1,8 @@
 //! The codec's loops, each as plain code and over [`Simd`]. Those that decode give `None` if they
 //! run out of bytes, which only a damaged patch makes them do.
 
-use super::{GROUP, LINE};
-use crate::simd::{Backend, MAX_BYTES, Simd, dispatch, prefetch};
+use super::{LINE, Onto, place_of_code};
+use crate::simd::{Backend, MAX_BYTES, PIECE, Simd, dispatch, prefetch};
 
 /// Sets a bit for each byte that differs, and counts them.
 pub fn mark(backend: Backend, old: &[u8], new: &[u8], masks: &mut [u8]) -> usize {
@@ -39,59 +39,85 @@ pub fn mark(backend: Backend, old: &[u8], new: &[u8], masks: &mut [u8]) -> usize
     )
 }
 
-/// Adds the next of `addends` to each byte of `out` that has a bit in `masks`. With `RUNS`, the bytes
-/// before the first bit get the first addend, and any other without a bit what the byte before it
-/// got. Without `ONTO`, `out` counts as zeros. Meanwhile `soon` is fetched into the cache.
-pub fn add_masked<const RUNS: bool, const ONTO: bool>(
+/// Fills `out`, which is whole lines, with `onto` plus the next of `addends` for each byte that has a
+/// bit in `masks`, and counts those. With `RUNS`, every byte gets the next addend, but only one with
+/// a bit uses it up. Meanwhile `soon` is fetched into the cache.
+pub fn add_masked<const RUNS: bool>(
     backend: Backend,
-    masks: &[u8],
-    addends: &[u8],
-    (out, soon): (&mut [u8], &[u8]),
-) -> Option<()> {
+    (masks, addends): (&[u8], &[u8]),
+    onto: Onto,
+    out: &mut [u8],
+    soon: &[u8],
+) -> Option<usize> {
+    type Line = [u8; LINE];
     #[inline(always)]
-    fn vectorised<S: Simd, const RUNS: bool, const ONTO: bool>(
-        simd: S,
-        masks: &[u8],
-        addends: &[u8],
-        (out, soon): (&mut [u8], &[u8]),
-    ) -> Option<()> {
-        let (mut taken, mut soon) = (0, soon.as_chunks::<LINE>().0.iter());
-        for (out, &word) in out.as_chunks_mut::<LINE>().0.iter_mut().zip(masks.as_chunks().0) {
-            if let Some(line) = soon.next() {
-                prefetch(line.as_ptr());
+    fn each_line<'a>(
+        (masks, addends, out, soon): (&[u8], &[u8], &mut [u8], &[u8]),
+        bases: impl Iterator<Item = Option<&'a Line>>,
+        add: impl Fn(&[u8; 8], &Line, Line, &mut Line),
+    ) -> Option<usize> {
+        let (len, last, mut taken) = (out.len(), addends.len().checked_sub(LINE)?, 0);
+        let lines = out.as_chunks_mut().0.iter_mut().zip(masks.get(..len / 8)?.as_chunks().0);
+        for (at, ((out, masks), base)) in lines.zip(bases).enumerate() {
+            // The next plane of a read lies after this one.
+            prefetch(out.as_ptr().wrapping_add(len));
+            prefetch(soon.as_ptr().wrapping_add(soon.len().min(at * LINE)));
+            if taken > last {
+                return None;
             }
-            let (addends, word) = (addends.get(taken..taken + LINE + 1)?, u64::from_le_bytes(word));
-            for x in (0..LINE).step_by(S::BYTES) {
-                let before = (word & ((1 << x) - 1)).count_ones() as usize;
-                let (mask, next) = (word >> x & S::EVERY_BYTE, &addends[before.min(x)..]);
-                let next = if RUNS { simd.stretch(mask, next) } else { simd.spread(mask, next) };
-                let out = &mut out[x..];
-                simd.store(if ONTO { simd.add_u8(next, simd.load(out)) } else { next }, out);
-            }
-            taken += word.count_ones() as usize;
+            add(masks, addends[taken..].first_chunk()?, *base.unwrap_or(out), out);
+            taken += u64::from_le_bytes(*masks).count_ones() as usize;
         }
-        Some(())
+        Some(taken)
     }
-    let masks = masks.get(..out.len() / 8)?;
+    #[inline(always)]
+    fn each_onto(
+        all: (&[u8], &[u8], &mut [u8], &[u8]),
+        onto: Onto,
+        add: impl Fn(&[u8; 8], &Line, Line, &mut Line),
+    ) -> Option<usize> {
+        let lines = 0..all.2.len() / LINE;
+        match onto {
+            Onto::Zeros => each_line(all, lines.map(|_| Some(&[0; LINE])), add),
+            Onto::Itself => each_line(all, lines.map(|_| None), add),
+            Onto::Plane(plane) => each_line(all, plane.as_chunks().0.iter().map(Some), add),
+        }
+    }
+    #[inline(always)]
+    fn vectorised<S: Simd, const RUNS: bool>(
+        simd: S,
+        (masks, addends): (&[u8; 8], &Line),
+        base: Line,
+        out: &mut Line,
+    ) {
+        let mut taken = 0;
+        for x in (0..LINE).step_by(S::BYTES) {
+            let mut own = [0; 8];
+            own[..S::BYTES / 8].copy_from_slice(&masks[x / 8..][..S::BYTES / 8]);
+            let (mask, next) = (u64::from_le_bytes(own), &addends[taken..]);
+            let next = if RUNS { simd.stretch(mask, next) } else { simd.spread(mask, next) };
+            simd.store(simd.add_u8(next, simd.load(&base[x..])), &mut out[x..]);
+            taken += mask.count_ones() as usize;
+        }
+    }
+    let all = (masks, addends, out, soon);
     dispatch!(
         backend,
-        simd => simd.run(#[inline(always)] || vectorised::<_, RUNS, ONTO>(simd, masks, addends, (out, soon))),
-        portable => {
+        simd => simd.run(#[inline(always)] || each_onto(all, onto, #[inline(always)] |masks, addends, base, out| {
+            vectorised::<_, RUNS>(simd, (masks, addends), base, out)
+        })),
+        portable => each_onto(all, onto, |masks, addends, base, out| {
             let mut taken = 0;
-            for (out, mask) in out.chunks_exact_mut(8).zip(masks) {
-                for (bit, byte) in out.iter_mut().enumerate() {
-                    let is_set = mask >> bit & 1;
-                    let next = taken + usize::from(is_set);
-                    let addend = if RUNS { *addends.get(next)? } else { addends.get(taken)? * is_set };
-                    (*byte, taken) = (if ONTO { byte.wrapping_add(addend) } else { addend }, next);
-                }
+            for (bit, (byte, base)) in out.iter_mut().zip(base).enumerate() {
+                let is_set = masks[bit / 8] >> (bit % 8) & 1;
+                *byte = base.wrapping_add(addends[taken] * (is_set | u8::from(RUNS)));
+                taken += usize::from(is_set);
             }
-            Some(())
-        },
+        }),
     )
 }
 
-/// Fills `out` with a zero, and then the running sums of the first `count` of `addends`.
+/// Fills `out` with the running sums of the first `count` of `addends`.
 pub fn running_sums(backend: Backend, count: usize, addends: &[u8], out: &mut [u8]) -> Option<()> {
     #[inline(always)]
     fn vectorised<S: Simd>(simd: S, addends: &[u8], out: &mut [u8]) {
@@ -103,10 +129,8 @@ pub fn running_sums(backend: Backend, count: usize, addends: &[u8], out: &mut [u
             carry = simd.add_u8(carry, simd.splat_last(own));
         }
     }
-    let (len, (zero, out)) =
-        (count.next_multiple_of(backend.vector_bytes()), out.split_first_mut()?);
+    let len = count.next_multiple_of(backend.vector_bytes());
     let (addends, out) = (addends.get(..len)?, out.get_mut(..len)?);
-    *zero = 0;
     dispatch!(
         backend,
         simd => simd.run(#[inline(always)] || vectorised(simd, addends, out)),
@@ -119,39 +143,6 @@ pub fn running_sums(backend: Backend, count: usize, addends: &[u8], out: &mut [u
         },
     );
     Some(())
-}
-
-/// As [`add_masked`], for groups that each say how many to skip, and then have their own mask.
-pub fn add_listed(
-    backend: Backend,
-    groups: &[[u8; 2]],
-    addends: &[u8],
-    out: &mut [u8],
-) -> Option<()> {
-    #[inline(always)]
-    fn each_group(
-        (groups, addends, out): (&[[u8; 2]], &[u8], &mut [u8]),
-        add: impl Fn(u8, &[u8; GROUP], &mut [u8; GROUP]),
-    ) -> Option<()> {
-        let (out, mut at, mut taken) = (out.as_chunks_mut().0, 0, 0);
-        for &[skip, mask] in groups {
-            at += usize::from(skip);
-            add(mask, addends.get(taken..)?.first_chunk()?, out.get_mut(at)?);
-            (at, taken) = (at + 1, taken + mask.count_ones() as usize);
-        }
-        Some(())
-    }
-    let all = (groups, addends, out);
-    dispatch!(
-        backend,
-        simd => simd.run(#[inline(always)] || each_group(all, #[inline(always)] |mask, addends, out| simd.add_spread_8(mask, addends, out))),
-        portable => each_group(all, |mut mask, addends, out| {
-            for &addend in &addends[..mask.count_ones() as usize] {
-                let byte = &mut out[mask.trailing_zeros() as usize];
-                (*byte, mask) = (byte.wrapping_add(addend), mask & (mask - 1));
-            }
-        }),
-    )
 }
 
 /// Gives the first `count` codes of `BITS` their values. Code `c` is `values[c - 1]`; where it or
@@ -169,30 +160,24 @@ pub fn look_up<const BITS: usize>(
         (codes, rest): (&[u8], &[u8]),
         out: &mut [u8],
     ) -> Option<()> {
-        // Each byte of codes is repeated, and each copy keeps its own code within one nibble.
-        let [repeats, low_bits, high_bits] = const {
-            let (mut parts, mut i) = ([[0; MAX_BYTES]; 3], 0);
-            while i < MAX_BYTES {
-                let bits: u8 = ((1 << BITS) - 1) << (i * BITS % 8);
-                (parts[0][i], parts[1][i], parts[2][i]) =
-                    ((i * BITS / 8) as u8, bits & 15, bits >> 4);
-                i += 1;
+        let table = simd.load([table; MAX_BYTES / PIECE].as_flattened());
+        let shifts: [[u32; PIECE / 4]; LINE / PIECE] =
+            std::array::from_fn(|piece| [(piece * BITS % 8) as u32; _]);
+        let (shifts, own_bits): (&[u8], _) =
+            (bytemuck::cast_slice(&shifts), simd.splat_u8((1 << BITS) - 1));
+        let (last, mut taken) = (rest.len().checked_sub(LINE)?, 0);
+        let blocks = codes.get(..out.len() * BITS / 8)?.as_chunks().0.chunks_exact(BITS / 2);
+        for (out, blocks) in out.as_chunks_mut::<LINE>().0.iter_mut().zip(blocks) {
+            if taken > last {
+                return None;
             }
-            parts
-        };
-        let (repeats, low_bits, high_bits) =
-            (simd.load(&repeats), simd.load(&low_bits), simd.load(&high_bits));
-        let table = simd.load([table; MAX_BYTES / 16].as_flattened());
-        let (step, mut taken) = (S::BYTES * BITS / 8, 0);
-        for (line, out) in out.as_chunks_mut::<LINE>().0.iter_mut().enumerate() {
-            let codes = codes.get(line * LINE * BITS / 8..)?.first_chunk::<LINE>()?;
-            let (rest, mut used) = (rest.get(taken..taken + LINE)?, 0);
-            for i in 0..LINE / S::BYTES {
-                let bytes = simd.pick(simd.load_windows(codes, [i * step; 2]), repeats);
-                let high = simd.and(simd.shift_u16(bytes, 4), high_bits);
-                let known = simd.pick(table, simd.or(simd.and(bytes, low_bits), high));
-                let (values, filled) = simd.fill_zeros(known, &rest[used..]);
-                simd.store(values, &mut out[i * S::BYTES..]);
+            let (rest, mut used) = (&rest[taken..][..LINE], 0);
+            for x in (0..LINE).step_by(S::BYTES) {
+                let block = |piece: usize| &blocks[(x / PIECE + piece) % 4 * BITS / 8];
+                let bytes = simd.load_pieces([block(0), block(1), block(2), block(3)]);
+                let codes = simd.and(simd.shift_each_u32(bytes, simd.load(&shifts[x..])), own_bits);
+                let (values, filled) = simd.fill_zeros(simd.pick(table, codes), &rest[used..]);
+                simd.store(values, &mut out[x..]);
                 used += filled;
             }
             taken += used;
@@ -201,9 +186,6 @@ pub fn look_up<const BITS: usize>(
     }
     let mut table = [0; 16];
     table[1..1 << BITS].copy_from_slice(values);
-    if BITS == 2 {
-        (1..4).for_each(|code| table[code << 2] = table[code]);
-    }
     let out = out.get_mut(..count.next_multiple_of(LINE))?;
     dispatch!(
         backend,
@@ -211,7 +193,8 @@ pub fn look_up<const BITS: usize>(
         portable => {
             let mut taken = 0;
             for (i, byte) in out[..count].iter_mut().enumerate() {
-                let code = codes[i * BITS / 8] >> (i * BITS % 8) & ((1 << BITS) - 1);
+                let (at, shift) = place_of_code(i, BITS);
+                let code = codes[at] >> shift & ((1 << BITS) - 1);
                 let (known, next) = (table[usize::from(code)], *rest.get(taken)?);
                 *byte = if known == 0 { next } else { known };
                 taken += usize::from(known == 0);
