@@ -40,7 +40,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let backend = backends[bytes.len() % backends.len()];
     damage::check(backend, bytes);
     damage::check(backend, &damage::damaged(bytes));
-    damage::check(backend, &damage::file(&[sealed(b"FWFRAMES\x02\0\0\0", bytes)]));
+    damage::check(backend, &damage::file(&[sealed(b"FWFRAMES\x03\0\0\0", bytes)]));
     if let Ok(store) =
         load_version_1::<Error>(backend, &sealed(b"FWFRAMES\x01\0\0\0", bytes), || Ok(()))
     {
