@@ -127,6 +127,14 @@ def test_a_subclass_finds_the_buffer_as_it_sets_up():
     assert type(make(with_frame_buffers(Mine), PIXELS).found) is buffers.ReplayBuffer
 
 
+def test_a_model_of_a_made_class_pickles():
+    model = make(with_frame_buffers(sb3_contrib.QRDQN), PIXELS).learn(8)
+    model.env = None  # This one does not pickle.
+    loaded = pickle.loads(pickle.dumps(model))
+    assert type(loaded) is type(model)
+    assert (frames_of(loaded)[:] == frames_of(model)[:]).all()
+
+
 @pytest.mark.parametrize("wrong", [sb3.PPO, "DQN"])
 def test_only_off_policy_classes_are_taken(wrong):
     with pytest.raises(TypeError, match=r"cls is .*OffPolicyAlgorithm"):

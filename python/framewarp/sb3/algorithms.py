@@ -115,9 +115,19 @@ def _subclass(cls: Any) -> Any:
     for ours in (DQN, SAC, TD3, DDPG):
         if cls is ours.__bases__[0]:
             return ours
-    return type(
-        cls.__name__, (cls, _FrameBuffers), {"__module__": __name__, "__doc__": cls.__doc__}
-    )
+
+    def reduce(model: Any, protocol: int) -> Any:
+        # No module has this class under its name, so a pickle makes it again.
+        reduced = super(made, model).__reduce_ex__(protocol)
+        return (_blank, (cls,), *reduced[2:]) if type(model) is made else reduced
+
+    members = {"__module__": __name__, "__doc__": cls.__doc__, "__reduce_ex__": reduce}
+    made: Any = type(cls.__name__, (cls, _FrameBuffers), members)
+    return made
+
+
+def _blank(cls: Any) -> Any:
+    return object.__new__(_subclass(cls))
 
 
 def _holds_raw_images(column: object) -> bool:
