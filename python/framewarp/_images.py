@@ -11,7 +11,7 @@ from framewarp._native import Pipeline
 _DTYPE_NAMES = {dtype.name for dtype in DTYPES}
 #: Below this are grids such as MiniGrid's, whose planes cost more than they save, and stacks of
 #: vectors, which do not compress.
-SHORTEST_SIDE = 16
+_SHORTEST_SIDE = 16
 
 
 def image_layout(shape: tuple[int, ...], dtype: str) -> Layout | None:
@@ -23,7 +23,7 @@ def image_layout(shape: tuple[int, ...], dtype: str) -> Layout | None:
         size = _plane_size(shape, layout)
     except ValueError:  # It is beyond the limits of a frame.
         return None
-    return layout if min(size) >= SHORTEST_SIDE else None
+    return layout if min(size) >= _SHORTEST_SIDE else None
 
 
 def sharing_array(

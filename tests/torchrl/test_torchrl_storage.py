@@ -220,6 +220,17 @@ def test_a_checkpoint_goes_on_alike(move, saver, is_fresh, ndim, tmp_path, decod
     assert_go_on_alike(*pair, ndim=ndim, rounds=2)
 
 
+@pytest.mark.parametrize("is_fresh", [True, False], ids=["fresh", "used"])
+@pytest.mark.parametrize(
+    ("move", "error"), [(by_dump, FileNotFoundError), (by_state_dict, KeyError)]
+)
+def test_upstreams_storage_refuses_a_packed_checkpoint(move, error, is_fresh, tmp_path):
+    filled(rl.LazyTensorStorage).dumps(tmp_path)
+    target = make(rl.LazyTensorStorage) if is_fresh else filled(rl.LazyTensorStorage)
+    with pytest.raises(error):
+        move(filled(LazyTensorStorage), target, tmp_path)
+
+
 def test_a_dump_that_does_not_fit_or_lacks_its_frames_is_refused(tmp_path):
     filled(LazyTensorStorage).storage.dumps(tmp_path)
     other = LazyTensorStorage(40)

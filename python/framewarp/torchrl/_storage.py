@@ -1,7 +1,6 @@
 """The storage: upstream's, with `PackedTensor`s for its image leaves."""
 
 import functools
-import json
 import math
 import os
 import tempfile
@@ -13,20 +12,23 @@ from typing import Any, NoReturn
 import numpy as np
 import torch
 import torchrl.data
-from tensordict import TensorDict, is_tensor_collection
+from tensordict import is_tensor_collection
 from torch.utils._pytree import keystr, tree_map_with_path
 
 import framewarp as fw
-from framewarp._images import SHORTEST_SIDE, image_layout, nbytes_stored, sharing_array
+from framewarp._images import image_layout, nbytes_stored, sharing_array
 from framewarp.torchrl._tensors import PackedTensor, deferring
 
 _FRAMES_FILE = "frames.fw"
 _FRAMES_KEY = "_frames"
+#: The other leaves are saved apart, so that upstream's storage raises and does not load them alone.
+_OTHERS = "without_frames"
+_UPSTREAMS_FILE = "storage_metadata.json"
 _SHARED_BUFFER = "sharing between processes, as with shared=True or a collector with workers"
 
 
 class _Checkpointer(torchrl.data.TensorStorageCheckpointer):  # type: ignore[misc]
-    """Upstream's files for the other leaves, and one of `fw.save` for the images."""
+    """A file of `fw.save` for the images, and a folder of upstream's for the other leaves."""
 
     def dumps(self, storage: "LazyTensorStorage", path: str | Path) -> None:
         file, frames = Path(path, _FRAMES_FILE), storage._frames()
@@ -36,17 +38,16 @@ class _Checkpointer(torchrl.data.TensorStorageCheckpointer):  # type: ignore[mis
         else:
             file.parent.mkdir(exist_ok=True)
             fw.save(file, **frames)  # If the disk is too full for it, an older dump stays whole.
-            super().dumps(storage._without_frames(), path)
+            super().dumps(storage._without_frames(), Path(path, _OTHERS))
+            Path(path, _UPSTREAMS_FILE).unlink(missing_ok=True)
 
     def loads(self, storage: "LazyTensorStorage", path: str | Path) -> None:
-        file, load = Path(path, _FRAMES_FILE), functools.partial(super().loads, path=Path(path))
-        # The file's presence proves nothing: upstream's `dumps` leaves an older one in place.
-        if not _has_stripped_images(Path(path)):
-            load(storage)
-        elif file.exists():
-            storage._load_with(fw.load(file), load)
+        # The frames' presence proves nothing: upstream's `dumps` leaves older ones in place.
+        if Path(path, _UPSTREAMS_FILE).exists() or not Path(path, _OTHERS).exists():
+            super().loads(storage, Path(path))
         else:
-            raise FileNotFoundError(f"{file} is missing; it holds the images of this dump")
+            load = functools.partial(super().loads, path=Path(path, _OTHERS))
+            storage._load_with(fw.load(Path(path, _FRAMES_FILE)), load)
 
 
 class LazyTensorStorage(torchrl.data.LazyTensorStorage):  # type: ignore[misc]
@@ -126,13 +127,13 @@ class LazyTensorStorage(torchrl.data.LazyTensorStorage):  # type: ignore[misc]
         super().set(cursor, data, set_cursor=set_cursor)
 
     def state_dict(self) -> dict[str, Any]:
-        """As upstream's, with all images in one tensor: the bytes that `fw.save` writes."""
+        """Upstream's for the other leaves, and the images as the bytes that `fw.save` writes."""
         state: dict[str, Any] = self._without_frames().state_dict()
-        if frames := self._frames():
-            with tempfile.TemporaryDirectory() as folder:
-                fw.save(file := Path(folder, _FRAMES_FILE), **frames)
-                state[_FRAMES_KEY] = torch.from_numpy(np.fromfile(file, np.uint8))
-        return state
+        if not (frames := self._frames()):
+            return state
+        with tempfile.TemporaryDirectory() as folder:
+            fw.save(file := Path(folder, _FRAMES_FILE), **frames)
+            return {_OTHERS: state, _FRAMES_KEY: torch.from_numpy(np.fromfile(file, np.uint8))}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Load what this class or upstream's gave."""
@@ -144,7 +145,7 @@ class LazyTensorStorage(torchrl.data.LazyTensorStorage):  # type: ignore[misc]
         with tempfile.TemporaryDirectory() as folder:
             state_dict[_FRAMES_KEY].numpy(force=True).tofile(file := Path(folder, _FRAMES_FILE))
             frames = fw.load(file)
-        self._load_with(frames, lambda bare: bare.load_state_dict(state_dict))
+        self._load_with(frames, lambda bare: bare.load_state_dict(state_dict[_OTHERS]))
 
     def __getstate__(self) -> dict[str, Any]:
         if get_spawning_popen() is not None:
@@ -232,19 +233,6 @@ def _with_frames(leaves: Any, frames: Mapping[str, fw.FrameArray]) -> Any:
     return _map(
         lambda name, leaf: PackedTensor.of(frames[name]) if name in frames else leaf, leaves
     )
-
-
-def _has_stripped_images(dump: Path) -> bool:
-    """Whether upstream's files in `dump` were made from `_without_frames`."""
-    about = json.loads((dump / "storage_metadata.json").read_bytes())
-    if about["is_pytree"]:
-        shapes = [leaf["shape"] for leaf in about["metadata"].values()]
-    elif (dump / "meta.json").exists():
-        leaves = TensorDict.load_memmap(dump, allow_pickle=True).values(True, True)
-        shapes = [leaf.shape for leaf in leaves]
-    else:
-        return False
-    return any(len(shape) > 2 and shape[-2] >= SHORTEST_SIDE and not shape[-1] for shape in shapes)
 
 
 def _share(buffer: Any, shared: bool = True) -> Any:
