@@ -173,16 +173,23 @@ def test_a_refused_add_changes_nothing(name, space, options, argument, spoil, er
     np.testing.assert_equal(contents(buffer), before)
 
 
-def test_a_refused_add_gives_up_no_episode_of_her():
+@pytest.mark.parametrize(
+    ("action", "done", "error"),
+    [(np.zeros(3), ZERO, ValueError), (np.zeros(2), ZERO + 1, IndexError)],
+)
+def test_a_refused_add_changes_no_episode_of_her(action, done, error):
     envs = DummyVecEnv([lambda: Drifting(GOALS)] * 2)
     buffer = ours.HerReplayBuffer(40, GOALS, ACTIONS, envs, "cpu", 2, copy_info_dict=True)
-    episodes, at_risk = (buffer.ep_length, buffer.ep_start, buffer.infos), 0
+    episodes, at_risk = (
+        (buffer.ep_length, buffer.ep_start, buffer._current_ep_start, buffer.infos),
+        0,
+    )
     for _ in fill([buffer], envs, 45):
         before = [column.copy() for column in episodes]
         at_risk += buffer.ep_length[buffer.pos].max() > 1
         goals = {key: np.zeros((2, *space.shape), np.uint8) for key, space in GOALS.items()}
-        with pytest.raises(ValueError, match="reshape"):
-            buffer.add(goals, goals, np.zeros(3), ZERO, ZERO, [{"new": 1}] * 2)
+        with pytest.raises(error):
+            buffer.add(goals, goals, action, ZERO, done, [{"new": 1}] * 2)
         assert all(map(np.array_equal, episodes, before))
     assert at_risk
 

@@ -115,9 +115,14 @@ class HerReplayBuffer(DictReplayBuffer, stable_baselines3.HerReplayBuffer):
         # Upstream first gives up the rest of each episode that it is about to overwrite.
         given_up = (self.pos + np.arange(self.ep_length[self.pos].max())) % self.buffer_size
         before = _rows([self.ep_length], given_up) + _rows([self.ep_start, self.infos], self.pos)
+        starts = self._current_ep_start.copy()
         try:
             super().add(*args, **kwargs)
         except BaseException:
+            for env, start in enumerate(starts):  # It may have ended the running episodes too.
+                running = start + np.arange((self.pos - start) % self.buffer_size + 1)
+                self.ep_length[running % self.buffer_size, env] = 0
+            self._current_ep_start[:] = starts
             _restore(before)
             raise
 
