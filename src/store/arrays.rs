@@ -221,8 +221,14 @@ impl Target {
     }
 
     /// The planes that the next one after `own` may resemble: the same colour in the frame before,
-    /// or the last two gray frames, as sprites flicker; and the one a row earlier.
-    fn neighbours(self, contents: &Contents, own: &[Slot], colour: bool) -> Result<[Id; 3]> {
+    /// or the last two gray frames, as sprites flicker; and those a row and two `distances` earlier.
+    fn neighbours(
+        self,
+        contents: &Contents,
+        own: &[Slot],
+        colour: bool,
+        distances: [usize; 2],
+    ) -> Result<[Id; 5]> {
         let (channels, plane) = (self.frames.channels, own.len());
         let earlier = |frames, plane| self.earlier(contents, frames, plane).map(Slot::id);
         let back = |steps: usize| {
@@ -233,7 +239,9 @@ impl Target {
             earlier(frames, plane + frames * channels - steps)
         };
         let [first, second] = if colour { [back(3)?, ZEROS] } else { [back(1)?, back(2)?] };
-        Ok([first, second, earlier(self.row, plane)?])
+        let [row, one, other] = [self.row, distances[0], distances[1]]
+            .map(|frames| if frames == 0 { Ok(ZEROS) } else { earlier(frames, plane) });
+        Ok([first, second, row?, one?, other?])
     }
 }
 
@@ -309,11 +317,14 @@ impl Writer {
             let id = match found {
                 Some(id) => id,
                 None => {
-                    let neighbours =
-                        target.neighbours(&planes.contents, &packed[start..], colour)?;
                     // A stack holds the frame before, unless all of it is new.
                     let search = if colour { channel < 3 } else { channel == 0 || after_new };
-                    self.packer.add(planes, pixels, hash, Hints { neighbours, search, relative })?
+                    let distances =
+                        if search { self.packer.similar.usual_distances } else { [0; 2] };
+                    let neighbours =
+                        target.neighbours(&planes.contents, &packed[start..], colour, distances)?;
+                    let hints = Hints { neighbours, place: target.place, search, relative };
+                    self.packer.add(planes, pixels, hash, hints)?
                 }
             };
             after_new = found.is_none();

@@ -18,7 +18,7 @@ use crate::error::Result;
 use crate::simd::Backend;
 
 /// The most patches on a key that a read follows.
-const LONGEST_CHAIN: usize = 8;
+const LONGEST_CHAIN: usize = 9;
 /// A chain is also cut once its patches take this many cycles for each 100 pixels.
 const MOST_EFFORT: usize = 60;
 /// A scene is calm if fewer than one pixel in so many changes in a step.
@@ -29,7 +29,8 @@ const CUTS_PER_UNPACKING: u32 = 6;
 /// Where to look for a new plane's base.
 #[derive(Clone, Copy)]
 pub struct Hints {
-    pub neighbours: [Id; 3],
+    pub neighbours: [Id; 5],
+    pub place: usize,
     /// Whether to look among the last new planes too.
     pub search: bool,
     /// Whether the plane is a difference of colours.
@@ -49,7 +50,7 @@ pub struct Packer {
     hash: fn(&[u8]) -> u32,
     hash_of_zeros: u32,
     pub shelf: Shelf,
-    similar: Similar,
+    pub similar: Similar,
     encoder: Encoder,
     best: Difference,
     trial: Difference,
@@ -114,17 +115,17 @@ impl Packer {
         hints: Hints,
     ) -> Result<Id> {
         self.load(pixels);
-        let mut candidates = [ZEROS; 4];
+        let mut candidates = [ZEROS; 6];
         candidates[1..].copy_from_slice(&hints.neighbours);
         let sketch = hints.search.then(|| similar::sketch(self.backend, &self.new, hints.relative));
         if let Some(sketch) = &sketch {
             self.similar.make_room()?;
-            candidates[0] = self.similar.nearest(self.backend, sketch);
+            candidates[0] = self.similar.nearest(self.backend, sketch, hints.place);
         }
         let form = self.choose_form(planes, hash, &candidates)?;
         let id = self.insert(planes, hash, form)?;
         if let Some(sketch) = sketch {
-            self.similar.remember(id, sketch);
+            self.similar.remember((id, hints.place), sketch);
         }
         Ok(id)
     }
@@ -165,10 +166,13 @@ impl Packer {
         // cost balances what is spent on new keys and on old ones, and keeps no count.
         let drift = self.best.count.saturating_sub(2 * step);
         if depth > 0 && step < self.len / CALM {
+            if must_cut && self.is_nearer(planes, ZEROS, 0)? {
+                return Ok(Form::On(ZEROS));
+            }
             if hash as usize % self.len < drift {
                 return Ok(Form::Whole);
             }
-            let is_packed = planes.patch(key)[0] != 0;
+            let is_packed = codec::has_masks(planes.patch(key)[0]);
             if must_cut && is_packed && (hash >> 16).is_multiple_of(CUTS_PER_UNPACKING) {
                 self.encoder.whole(self.shelf.show(planes, key)?);
                 planes.rewrite(key, self.encoder.patch())?;

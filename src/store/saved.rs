@@ -178,7 +178,7 @@ impl<'a> Fields<'a> {
             refuse!(
                 Value,
                 "the saved FrameArray has version {version} in place of {wanted}; it is damaged, \
-                 or needs a newer framewarp"
+                 or needs another version of framewarp"
             );
         }
         Ok(fields)

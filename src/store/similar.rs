@@ -1,5 +1,8 @@
 //! Which of the last new planes a plane is most like, wherever they were written. This finds an
 //! env's frame before, in whatever order several envs write.
+//!
+//! Where only small sprites move, the sketches that this compares often mislead. But envs mostly
+//! take turns, so the distances at which the likest plane has most often lain are tried too.
 
 use super::contents::{Id, ZEROS};
 use super::memory::{self, LINE};
@@ -9,14 +12,22 @@ use crate::simd::Backend;
 /// Enough for 256 envs of RGB frames.
 const REMEMBERED: usize = 800;
 
+/// Enough for 256 envs whose sprites flicker.
+const DISTANCES: usize = 513;
+
 /// The sum of a plane's lines. The further apart two planes are, the further apart are these.
 pub type Sketch = [i16; LINE];
 
 #[derive(Default)]
 pub struct Similar {
     sketches: Vec<Sketch>,
-    ids: Vec<Id>,
+    /// For each sketch, its plane, and the place of the frame that it came in.
+    origins: Vec<(Id, usize)>,
     count: usize,
+    /// For each distance between places, how often the likest plane has lately lain there.
+    votes: Vec<u8>,
+    /// The two distances with the most votes, or 0.
+    pub usual_distances: [usize; 2],
 }
 
 /// `signed` is for a difference of colours, whose bytes lie around zero.
@@ -38,45 +49,64 @@ pub fn sketch(backend: Backend, plane: &[u8], signed: bool) -> Sketch {
 
 impl Similar {
     pub fn memory(&self) -> usize {
-        size_of_val(&*self.sketches) + size_of_val(&*self.ids)
+        size_of_val(&*self.sketches) + size_of_val(&*self.origins) + self.votes.len()
     }
 
     /// It may since have been freed, or have become another plane.
-    pub fn nearest(&self, backend: Backend, sketch: &Sketch) -> Id {
-        backend.run(
+    pub fn nearest(&mut self, backend: Backend, sketch: &Sketch, place: usize) -> Id {
+        let (id, its_place) = backend.run(
             #[inline(always)]
             || {
-                let mut best = (u32::MAX, ZEROS);
-                for (other, &id) in self.sketches.iter().zip(&self.ids) {
+                let mut best = (u32::MAX, (ZEROS, place));
+                for (other, &origin) in self.sketches.iter().zip(&self.origins) {
                     let mut distance = 0;
                     for i in 0..LINE {
                         distance += u32::from(sketch[i].wrapping_sub(other[i]).unsigned_abs());
                     }
                     if distance < best.0 {
-                        best = (distance, id);
+                        best = (distance, origin);
                     }
                 }
                 best.1
             },
-        )
+        );
+        if let distance @ 1..DISTANCES = place.wrapping_sub(its_place) {
+            self.vote(distance);
+        }
+        id
     }
 
-    /// Makes sure that the next [`Self::remember`] has room.
+    fn vote(&mut self, distance: usize) {
+        let Self { votes, usual_distances: usual, .. } = self;
+        if votes[distance] == u8::MAX {
+            votes.iter_mut().for_each(|count| *count /= 2);
+        }
+        votes[distance] += 1;
+        let weaker = usize::from(votes[usual[1]] < votes[usual[0]]);
+        if !usual.contains(&distance) && votes[distance] > votes[usual[weaker]] {
+            usual[weaker] = distance;
+        }
+    }
+
+    /// Call before [`Self::nearest`] and [`Self::remember`], which then need no memory.
     pub fn make_room(&mut self) -> Result<()> {
+        if self.votes.is_empty() {
+            self.votes = memory::zeros(DISTANCES)?;
+        }
         if self.count < REMEMBERED {
             self.sketches.try_reserve(1).map_err(memory::lacking)?;
-            self.ids.try_reserve(1).map_err(memory::lacking)?;
+            self.origins.try_reserve(1).map_err(memory::lacking)?;
         }
         Ok(())
     }
 
-    pub fn remember(&mut self, id: Id, sketch: Sketch) {
+    pub fn remember(&mut self, origin: (Id, usize), sketch: Sketch) {
         if self.count < REMEMBERED {
             self.sketches.push(sketch);
-            self.ids.push(id);
+            self.origins.push(origin);
         } else {
             let oldest = self.count % REMEMBERED;
-            (self.sketches[oldest], self.ids[oldest]) = (sketch, id);
+            (self.sketches[oldest], self.origins[oldest]) = (sketch, origin);
         }
         self.count += 1;
     }

@@ -1,6 +1,6 @@
 //! Room for patches. They are appended to one slab at a time, and a slab is freed with its last.
 //!
-//! A ring frees whole slabs. Writes in another order leave holes, so when those pass a tenth of
+//! A ring frees whole slabs. Writes in another order leave holes, so when those pass a 32nd of
 //! all, what is left in some slab is moved out of it.
 
 use super::blocks::{Block, PAGE_BYTES};
@@ -9,7 +9,7 @@ use super::contents::{HEADER, Id};
 use super::memory;
 use crate::error::Result;
 
-const HOLES_ONE_IN: usize = 10;
+const HOLES_ONE_IN: usize = 32;
 
 pub struct Slabs {
     /// The size of a new slab, unless one patch needs more.

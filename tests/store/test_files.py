@@ -284,5 +284,5 @@ def test_a_wrong_description_under_a_right_checksum_is_refused(tmp_path, change,
 def test_a_later_version_is_named(path):
     data = path.read_bytes()
     path.write_bytes(data[:8] + struct.pack("<I", 2) + data[12:])
-    with pytest.raises(ValueError, match=r"version 2.*needs a newer framewarp"):
+    with pytest.raises(ValueError, match=r"version 2.*needs another version"):
         fw.load(path)

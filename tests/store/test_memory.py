@@ -101,6 +101,16 @@ def test_the_order_of_envs_hardly_matters(scene, turns):
     assert cost(mixed) < 1.2 * cost(frames)
 
 
+def test_envs_that_take_turns_are_told_apart_by_small_sprites_alone():
+    random, frames = np.random.default_rng(0), np.zeros((8, 500, 84, 84), np.uint8)
+    for env, sprite in np.ndindex(8, 3):
+        path = random.integers(76, size=2) + random.integers(-1, 2, (500, 2)).cumsum(axis=0)
+        for frame, (top, left) in zip(frames[env], path % 76, strict=True):
+            frame[top : top + 8, left : left + 8] = 70 * (sprite + 1)
+    in_order, in_turn = (each.reshape(-1, 84, 84, 1) for each in (frames, frames.swapaxes(0, 1)))
+    assert cost(in_turn) < 1.05 * cost(in_order)
+
+
 @pytest.mark.parametrize("depth", [3, 6])
 def test_a_gray_stack_is_not_taken_for_colours(depth):
     assert cost(stacks_of(noise(200, 84, 84), depth), "CHW") < 1.1 * PLANE

@@ -130,7 +130,7 @@ def test_any_changed_or_missing_byte_of_version_1_is_noticed():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (sealed(4, [], [], version=2), "version 2.*needs a newer framewarp"),
+        (sealed(4, [], [], version=2), "version 2.*needs another version"),
         (sealed(0, [], []), "a plane has 0 bytes"),
         (sealed(4, [(WHOLE, 0, b"abc")], []), "wrong size"),
         (sealed(4, [(1, 0, b"")], []), "before its base"),

@@ -47,6 +47,11 @@ fn bytes_of_codes(count: usize, bits: usize) -> usize {
     count.div_ceil(8 * PIECE / bits) * PIECE
 }
 
+/// Whether applying a patch takes a pass over the whole plane.
+pub fn has_masks(first_byte: u8) -> bool {
+    first_byte & form::MASKED != 0
+}
+
 /// About how many cycles it takes to apply a patch of `len` bytes to a plane of `plane_len`.
 pub fn effort(first_byte: u8, len: usize, plane_len: usize) -> usize {
     match first_byte & (form::LISTED | form::MASKED) {
