@@ -160,6 +160,7 @@ impl Simd for Avx512 {
         fn shift_i32(v: V, bits: u32) -> V { _mm512_srav_epi32(v, _mm512_set1_epi32(bits as i32)) }
         fn min_u32(a: V, b: V) -> V { _mm512_min_epu32(a, b) }
 
+        fn pick_in_pieces(v: V, picks: V) -> V { _mm512_shuffle_epi8(v, picks) }
         fn transpose_u32(vectors: [V; 4]) -> [V; 4] {
             let [a, b, c, d] = vectors;
             let (ab_low, ab_high) = (_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));

@@ -126,6 +126,12 @@ pub(crate) trait Simd: Copy + Send + 'static {
     fn shift_i32(self, v: Self::Vector, bits: u32) -> Self::Vector;
     fn min_u32(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
 
+    /// [`Self::pick`], where each byte names one in its own piece.
+    #[inline(always)]
+    fn pick_in_pieces(self, v: Self::Vector, picks: Self::Vector) -> Self::Vector {
+        const { assert!(Self::WINDOW == PIECE) };
+        self.pick(v, picks)
+    }
     /// Transposes the 4x4 lanes that the vectors have in each piece.
     fn transpose_u32(self, vectors: [Self::Vector; 4]) -> [Self::Vector; 4];
     /// A lane of two i16 for each byte of `a` and its counterpart in `b`. Each piece is spread

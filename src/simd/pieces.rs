@@ -3,6 +3,7 @@
 use super::{MAX_BYTES, PIECE, Simd};
 
 /// As many rows as a vector has lanes of 32 bits.
+#[derive(Clone, Copy)]
 pub struct LaneRows<'a, S: Simd> {
     simd: S,
     rows: [&'a [u8]; MAX_BYTES / 4],
@@ -27,19 +28,44 @@ impl<'a, S: Simd> LaneRows<'a, S> {
         self.last_start
     }
 
-    /// The pieces at `start`: piece `p` of vector `v` comes from row `4 * p + v`.
+    /// Calls `visit` with each of `items` and its pieces, which lie `step` apart from `start` on.
+    /// Piece `p` of vector `v` comes from row `4 * p + v`.
     #[inline(always)]
-    pub fn load(&self, start: usize) -> [S::Vector; 4] {
-        assert!(start <= self.last_start);
-        let mut vectors = [self.simd.splat_u32(0); 4];
-        for (v, vector) in vectors.iter_mut().enumerate() {
-            let mut pieces = [&[0; PIECE]; 4];
-            for (p, piece) in pieces[..S::BYTES / PIECE].iter_mut().enumerate() {
-                // SAFETY: this is one of the rows that `new` measured, and `start` was just checked.
-                *piece = unsafe { &*self.rows[4 * p + v].as_ptr().add(start).cast() };
+    pub fn zip_each<T>(
+        &self,
+        mut start: usize,
+        step: usize,
+        items: &mut [T],
+        mut visit: impl FnMut([S::Vector; 4], &mut T),
+    ) {
+        let Some(steps) = items.len().checked_sub(1) else { return };
+        assert!(start.saturating_add(steps.saturating_mul(step)) <= self.last_start);
+        let Self { simd, rows, .. } = *self;
+        for item in items {
+            let mut vectors = [simd.splat_u32(0); 4];
+            for (v, vector) in vectors.iter_mut().enumerate() {
+                let mut pieces = [&[0; PIECE]; 4];
+                for (p, piece) in pieces[..S::BYTES / PIECE].iter_mut().enumerate() {
+                    // SAFETY: `new` measured this row, and the last item's start was just checked.
+                    *piece = unsafe { &*rows[4 * p + v].as_ptr().add(start).cast() };
+                }
+                *vector = simd.load_pieces(pieces);
             }
-            *vector = self.simd.load_pieces(pieces);
+            visit(vectors, item);
+            start = opaque(start + step);
         }
-        vectors
     }
+}
+
+/// Left to itself, the compiler would step the address of every row instead of one `offset`.
+#[inline(always)]
+fn opaque(offset: usize) -> usize {
+    // SAFETY: this is no instruction at all.
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    let offset = unsafe {
+        let mut offset = offset;
+        std::arch::asm!("/* {} */", inout(reg) offset, options(pure, nomem, nostack, preserves_flags));
+        offset
+    };
+    offset
 }

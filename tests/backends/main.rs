@@ -8,8 +8,8 @@ use std::io::Write;
 use std::ops::DerefMut;
 
 use framewarp::{
-    Array, ArrayMut, Backend, Call, Dtype, Formula, Layout, Method, Normalization, Order, Plans,
-    Settings, Step,
+    Array, ArrayMut, Backend, Call, Dtype, Filter, Formula, Layout, Method, Normalization, Order,
+    Pillow, Plans, Settings, Step,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -29,10 +29,10 @@ fn apply(step: &Step, frame: &[u8], shape: [usize; 3], backend: Backend, plans: 
     let inputs = [Array::packed(frame, &shape, Dtype::U8)];
     let call = Call::new(std::slice::from_ref(step), &inputs, Some(Layout::Hwc)).unwrap();
     let (shape, dtype) = (call.output_shape(), call.output_dtype());
-    let mut result = vec![0; shape.iter().product::<usize>() * dtype.bytes()];
+    let mut result = buffer(shape.iter().product::<usize>() * dtype.bytes(), true);
     let settings = Settings { backend, plans, threads: 1, draws: &[] };
     call.run(ArrayMut::packed(&mut result, shape, dtype), settings).unwrap();
-    result
+    result.to_vec()
 }
 
 fn assert_all_agree(step: &Step, frame: &[u8], shape: [usize; 3], plans: &Plans) {
@@ -130,6 +130,28 @@ fn area_on_bands_with_ties() {
                 .map(|i| pixel(i / channels / 160, i / channels % 160))
                 .collect();
             assert_all_agree(&step, &frame, [height, 160, channels], &plans);
+        }
+    }
+}
+
+/// Each count of channels has its own lanes. Rows end at every place in a piece and in a block of
+/// outputs, and the last strip is short. Noise leaves many sums near a rounding boundary.
+#[test]
+fn pillow_on_every_count_of_channels() {
+    let (plans, filters) = (Plans::new(), [Filter::Bilinear, Filter::Bicubic, Filter::Lanczos]);
+    for channels in (1..=17_usize).chain([33, 64]) {
+        for i in 0..if channels <= 4 { 18 } else { 3 } {
+            let shape = [67 / channels.isqrt(), [150, 41, 2][i % 3] + i, channels];
+            let mut frame = buffer(shape.iter().product(), i % 2 == 0);
+            for (at, byte) in frame.iter_mut().enumerate() {
+                *byte = ((at as u32).wrapping_pow(2).wrapping_mul(0x9e37_79b9) >> 24) as u8;
+            }
+            // Across first, across alone, and down first.
+            for height in [shape[0] + 1, shape[0], 2] {
+                let method = Method::Pillow(filters[(i / 3 + channels) % 3], Pillow::V13);
+                let step = Step::Resize { height, width: 31 + i, method };
+                assert_all_agree(&step, &frame, shape, &plans);
+            }
         }
     }
 }

@@ -12,7 +12,7 @@ from tests.support.oracles import PILLOW_FILTERS, assert_same, pillow_resize
 
 each_filter = pytest.mark.parametrize("method", PILLOW_FILTERS)
 filters, releases = st.sampled_from(list(PILLOW_FILTERS)), st.sampled_from([13, 12])
-channels = st.sampled_from([3, 1, 2, 4, 5, 9])
+channels = st.sampled_from([3, 1, 2, 4, 5, 9, 12, 16, 21])
 
 
 @st.composite

@@ -11,19 +11,21 @@ use super::weights::{BITS, HALF};
 use crate::resize::taps::{Tap, Taps};
 use crate::simd::Simd;
 
-/// With fewer taps, using both digits every time is quicker than finding out when to.
-const FEWEST_TAPS_TO_SHORTEN: usize = 6;
+const HIGH: usize = 0;
+const LOW: usize = 1;
 
 pub struct Digits {
     outputs: Vec<Output>,
     /// The high and the low digits of each pair of taps, as the two halves of a lane.
     pairs: Vec<[u32; 2]>,
-    is_shortened: bool,
 }
 
 struct Output {
-    first_tap: usize,
-    pairs: Range<usize>,
+    /// Its first tap, over the alignment.
+    first: u32,
+    /// The place of its pairs among all outputs', and their count.
+    place: u32,
+    pairs: u32,
     low_bits: u32,
     /// The bits of fraction in a sum of high digits, and their mask.
     fraction_bits: u32,
@@ -52,7 +54,7 @@ impl Digits {
     pub fn new(taps: &Taps<i32>, alignment: usize) -> Self {
         let mut pairs = Vec::new();
         let outputs = taps.iter().map(|taps| split(taps, alignment, &mut pairs)).collect();
-        Self { outputs, pairs, is_shortened: taps.longest() >= FEWEST_TAPS_TO_SHORTEN }
+        Self { outputs, pairs }
     }
 
     pub fn outputs(&self) -> usize {
@@ -62,24 +64,24 @@ impl Digits {
     #[inline(always)]
     pub fn of(&self, output: usize) -> Weights<'_> {
         let output = &self.outputs[output];
-        Weights { output, pairs: &self.pairs[output.pairs.clone()] }
+        Weights { output, pairs: &self.pairs[output.place as usize..][..output.pairs as usize] }
     }
 
     #[inline(always)]
     pub fn each(&self, outputs: Range<usize>) -> impl Iterator<Item = Weights<'_>> {
-        let outputs = self.outputs[outputs].iter();
-        outputs.map(|output| Weights { output, pairs: &self.pairs[output.pairs.clone()] })
-    }
-
-    #[inline(always)]
-    pub fn is_shortened(&self) -> bool {
-        self.is_shortened
+        let outputs = &self.outputs[outputs];
+        let mut later = &self.pairs[outputs[0].place as usize..];
+        outputs.iter().map(move |output| {
+            let pairs;
+            (pairs, later) = later.split_at(output.pairs as usize);
+            Weights { output, pairs }
+        })
     }
 
     /// The pairs of pixels that `outputs` read, if they are aligned.
     pub fn pairs_read(&self, outputs: Range<usize>) -> Range<usize> {
         let (first, last) = (&self.outputs[outputs.start], &self.outputs[outputs.end - 1]);
-        first.first_tap / 2..last.first_tap / 2 + last.pairs.len()
+        first.first as usize..(last.first + last.pairs) as usize
     }
 }
 
@@ -101,8 +103,9 @@ fn split(taps: &[Tap<i32>], alignment: usize, pairs: &mut Vec<[u32; 2]>) -> Outp
         .map(|side| taps.iter().map(|tap| 255 * side(low(tap.weight), 0)).sum::<i32>() >> low_bits);
     let fraction_bits = BITS as u32 - low_bits;
     Output {
-        first_tap: taps[0].index - spare,
-        pairs: start..pairs.len(),
+        first: (taps[0].index / alignment) as u32,
+        place: start as u32,
+        pairs: (pairs.len() - start) as u32,
         low_bits,
         fraction_bits,
         fraction: (1 << fraction_bits) - 1,
@@ -112,35 +115,38 @@ fn split(taps: &[Tap<i32>], alignment: usize, pairs: &mut Vec<[u32; 2]>) -> Outp
 }
 
 impl Weights<'_> {
+    /// The first tap, or the first pair of pixels if they are aligned.
     #[inline(always)]
-    pub fn first_tap(self) -> usize {
-        self.output.first_tap
+    pub fn first(self) -> usize {
+        self.output.first as usize
     }
 
-    /// The sums, from both digits at once.
+    /// Pillow's results as i32, still to be clamped to bytes.
     #[inline(always)]
-    pub fn exact<S: Simd, const K: usize>(
+    pub fn results<S: Simd, const K: usize>(
         self,
         simd: S,
         pixels: impl Pixels<S, K>,
     ) -> [S::Vector; K] {
-        let [high, low] = self.sums(simd, pixels, [0, 1], [0, HALF]);
-        self.join(simd, high, low)
+        let Output { low_bits, fraction_bits, .. } = *self.output;
+        let mut sums = self.sums(simd, pixels, HIGH);
+        if !self.is_settled(simd, &sums) {
+            // The bits that this drops would be dropped from the total too.
+            let lows = self.sums(simd, pixels, LOW);
+            for k in 0..K {
+                sums[k] = simd.add_u32(sums[k], simd.shift_i32(lows[k], low_bits));
+            }
+        }
+        for sum in &mut sums {
+            *sum = simd.shift_i32(*sum, fraction_bits);
+        }
+        sums
     }
 
-    /// The most that the sums can be, given the high digits.
+    /// Whether the true sums are sure to give the results that these estimates give. An estimate is
+    /// the most that a sum can be, given the high digits.
     #[inline(always)]
-    pub fn estimate<S: Simd, const K: usize>(
-        self,
-        simd: S,
-        pixels: impl Pixels<S, K>,
-    ) -> [S::Vector; K] {
-        self.sums(simd, pixels, [0], [self.output.starts[0]])[0]
-    }
-
-    /// Whether the true sums are sure to give the results that these estimates give.
-    #[inline(always)]
-    pub fn is_settled<S: Simd>(self, simd: S, estimates: &[S::Vector]) -> bool {
+    fn is_settled<S: Simd>(self, simd: S, estimates: &[S::Vector]) -> bool {
         let (margin, fraction) =
             (simd.splat_u32(self.output.margin), simd.splat_u32(self.output.fraction));
         let mut nearest = margin;
@@ -150,67 +156,21 @@ impl Weights<'_> {
         simd.equal_bytes(nearest, margin) == S::EVERY_BYTE
     }
 
-    /// The sums, from their estimates and the low digits.
+    /// The sums with one `digit` of each weight, from its start.
     #[inline(always)]
-    pub fn settle<S: Simd, const K: usize>(
-        self,
-        simd: S,
-        estimates: [S::Vector; K],
-        pixels: impl Pixels<S, K>,
-    ) -> [S::Vector; K] {
-        let [low] = self.sums(simd, pixels, [1], [self.output.starts[1]]);
-        self.join(simd, estimates, low)
-    }
-
-    /// Pillow's results as i32, still to be clamped to bytes.
-    #[inline(always)]
-    pub fn results<S: Simd, const K: usize>(
-        self,
-        simd: S,
-        mut sums: [S::Vector; K],
-    ) -> [S::Vector; K] {
-        for sum in &mut sums {
-            *sum = simd.shift_i32(*sum, self.output.fraction_bits);
-        }
-        sums
-    }
-
-    /// The bits that this drops from `low` would be dropped from the total too.
-    #[inline(always)]
-    fn join<S: Simd, const K: usize>(
-        self,
-        simd: S,
-        mut high: [S::Vector; K],
-        low: [S::Vector; K],
-    ) -> [S::Vector; K] {
-        for k in 0..K {
-            high[k] = simd.add_u32(high[k], simd.shift_i32(low[k], self.output.low_bits));
-        }
-        high
-    }
-
-    /// The sums with each of the digits `which`, each from its start.
-    #[inline(always)]
-    fn sums<S: Simd, const K: usize, const D: usize>(
+    fn sums<S: Simd, const K: usize>(
         self,
         simd: S,
         pixels: impl Pixels<S, K>,
-        which: [usize; D],
-        starts: [i32; D],
-    ) -> [[S::Vector; K]; D] {
-        let mut sums = [[simd.splat_u32(0); K]; D];
-        for d in 0..D {
-            sums[d] = [simd.splat_u32(starts[d] as u32); K];
-        }
+        digit: usize,
+    ) -> [S::Vector; K] {
+        let mut sums = [simd.splat_u32(self.output.starts[digit] as u32); K];
         pixels.zip_each(
             self.pairs,
             #[inline(always)]
             |digits, pixels| {
                 for k in 0..K {
-                    for d in 0..D {
-                        let weights = simd.splat_u32(digits[which[d]]);
-                        sums[d][k] = simd.add_dot_i16(sums[d][k], pixels[k], weights);
-                    }
+                    sums[k] = simd.add_dot_i16(sums[k], pixels[k], simd.splat_u32(digits[digit]));
                 }
             },
         );

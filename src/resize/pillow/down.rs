@@ -21,45 +21,32 @@ impl<S: Simd> Down<S> {
     pub fn write<'a>(&self, y: usize, row: impl Fn(usize) -> &'a [u8], out: &mut [u8]) {
         let (simd, weights) = (self.simd, self.digits.of(y));
         let last = self.taps.sources(y..y + 1).end - 1;
-        let uppers = (weights.first_tap()..last + 1).step_by(2);
+        let uppers = (weights.first()..last + 1).step_by(2);
         let mut rows = SmallVec::<[_; 32]>::new();
         rows.extend(uppers.map(|y| [row(y), row(last.min(y + 1))]));
         let rows = rows.as_slice();
         simd.run(
             #[inline(always)]
             move || match *rows {
-                // So few rows stay in registers, and are quicker to weigh with both digits.
-                [a] => write_row::<S, false>(simd, weights, &[a], out),
-                [a, b] => write_row::<S, false>(simd, weights, &[a, b], out),
-                [a, b, c] => write_row::<S, false>(simd, weights, &[a, b, c], out),
-                _ => write_row::<S, true>(simd, weights, rows, out),
+                // So few rows stay in registers.
+                [a] => write_row(simd, weights, &[a], out),
+                [a, b] => write_row(simd, weights, &[a, b], out),
+                [a, b, c] => write_row(simd, weights, &[a, b, c], out),
+                _ => write_row(simd, weights, rows, out),
             },
         );
     }
 }
 
 #[inline(always)]
-fn write_row<S: Simd, const IS_SHORTENED: bool>(
-    simd: S,
-    weights: Weights,
-    rows: &[[&[u8]; 2]],
-    out: &mut [u8],
-) {
+fn write_row<S: Simd>(simd: S, weights: Weights, rows: &[[&[u8]; 2]], out: &mut [u8]) {
     for_blocks(
         out.len(),
         S::BYTES,
         #[inline(always)]
         |x| {
-            let column = Column { simd, rows, x };
-            let mut sums = if IS_SHORTENED {
-                weights.estimate(simd, column)
-            } else {
-                weights.exact(simd, column)
-            };
-            if IS_SHORTENED && !weights.is_settled(simd, &sums) {
-                sums = weights.settle(simd, sums, column);
-            }
-            simd.store(simd.clamp_to_bytes(weights.results(simd, sums)), &mut out[x..]);
+            let results = weights.results(simd, Column { simd, rows, x });
+            simd.store(simd.clamp_to_bytes(results), &mut out[x..]);
         },
     )
 }

@@ -1,10 +1,14 @@
 //! Pillow's filters: a pass along one axis, rounded to bytes, and the same along the other.
 
 mod across;
+mod ahead;
 mod digits;
 mod down;
+mod lanes;
+mod many_channels;
 mod passes;
 mod portable;
+mod transposing;
 mod weights;
 
 use super::Resampler;

@@ -21,13 +21,14 @@ pub fn plan<S: Simd>(simd: S, grid: Grid<i32>, down_first: bool) -> Box<dyn Resa
         Box::new(DownFirst { down, across: across(), between, source_bytes })
     } else {
         let across = across();
-        let ring_rows = (rows.longest() - 1 + across.strip_rows).next_power_of_two();
+        let ring_rows = (rows.longest() - 1 + across.strip_rows()).next_power_of_two();
         Box::new(AcrossFirst {
             across,
             down: Down::new(simd, rows),
             ring: Scratch::default(),
             ring_rows,
-            stride: output_bytes.next_multiple_of(MAX_BYTES),
+            // The pass across is quicker where it may write past the end.
+            stride: output_bytes.next_multiple_of(MAX_BYTES) + MAX_BYTES,
             frame: 0,
             made: 0..0,
         })
@@ -38,10 +39,10 @@ fn changes_nothing(axis: &Taps<i32>) -> bool {
     axis.iter().enumerate().all(|(output, taps)| matches!(taps, [tap] if tap.index == output))
 }
 
-impl Resampler for Across {
+impl Resampler for Box<dyn Across> {
     fn run(&mut self, source: &mut dyn RowSource, wanted: Range<usize>, mut out: RowsMut) {
-        for (strip, place) in strips(wanted, self.strip_rows) {
-            (self.write)(source.rows(strip), out.strip(place));
+        for (strip, place) in strips(wanted, self.strip_rows()) {
+            self.write(source.rows(strip), out.strip(place));
         }
     }
 }
@@ -61,23 +62,23 @@ impl<S: Simd> Resampler for Down<S> {
 
 struct DownFirst<S: Simd> {
     down: Down<S>,
-    across: Across,
+    across: Box<dyn Across>,
     between: Scratch,
     source_bytes: usize,
 }
 
 impl<S: Simd> Resampler for DownFirst<S> {
     fn run(&mut self, source: &mut dyn RowSource, wanted: Range<usize>, mut out: RowsMut) {
-        for (strip, place) in strips(wanted, self.across.strip_rows) {
+        for (strip, place) in strips(wanted, self.across.strip_rows()) {
             let between = self.between.bytes(strip.len() * self.source_bytes);
             self.down.run(source, strip, RowsMut::packed(between, self.source_bytes));
-            (self.across.write)(Rows::packed(between, self.source_bytes), out.strip(place));
+            self.across.write(Rows::packed(between, self.source_bytes), out.strip(place));
         }
     }
 }
 
 struct AcrossFirst<S: Simd> {
-    across: Across,
+    across: Box<dyn Across>,
     down: Down<S>,
     /// The latest source rows, filtered across. Its rows are a power of two, as a strip's are.
     ring: Scratch,
@@ -99,11 +100,11 @@ impl<S: Simd> Resampler for AcrossFirst<S> {
         }
         for y in wanted.clone() {
             while made.end < down.taps.sources(y..y + 1).end {
-                let strip = made.end..source_rows.min(made.end + across.strip_rows);
+                let strip = made.end..source_rows.min(made.end + across.strip_rows());
                 let room =
                     &mut ring[(made.len() & (ring_rows - 1)) * stride..][..strip.len() * stride];
                 made.end = strip.end;
-                (across.write)(source.rows(strip), RowsMut::packed(room, stride));
+                across.write(source.rows(strip), RowsMut::packed(room, stride));
             }
             let (ring, first) = (&*ring, made.start);
             let row = |y: usize| &ring[((y - first) & (ring_rows - 1)) * stride..][..stride];
