@@ -1,13 +1,12 @@
 //! Moving a frame, with its edge repeated into the gap.
 
 use crate::frame::{Rows, RowsMut};
-use crate::simd::{Backend, for_blocks, prefetch};
+use crate::simd::{Backend, LINE, for_blocks, prefetch};
 
 /// A row is copied in blocks of this many bytes: a call to `memcpy` would cost more than most rows.
 const BLOCK: usize = 32;
 /// Pixels up to this long are repeated with stores of this many bytes, whatever their own length.
 const STAMP: usize = 16;
-const CACHE_LINE: usize = 64;
 /// How far a long copy looks ahead. The next plane is then on its way while this one is finished.
 const AHEAD: usize = 2048;
 
@@ -142,16 +141,16 @@ impl Shift {
 /// as a shifted frame and its source do.
 #[inline(always)]
 fn copy(bytes: &[u8], out: &mut [u8]) {
-    let Some(last) = bytes.len().checked_sub(CACHE_LINE) else { return out.copy_from_slice(bytes) };
-    let head = out.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-    out[..CACHE_LINE].copy_from_slice(&bytes[..CACHE_LINE]);
-    let lines = bytes[head..].as_chunks::<CACHE_LINE>().0;
-    for (line, out) in lines.iter().zip(out[head..].as_chunks_mut::<CACHE_LINE>().0) {
+    let Some(last) = bytes.len().checked_sub(LINE) else { return out.copy_from_slice(bytes) };
+    let head = out.as_ptr().addr().wrapping_neg() % LINE;
+    out[..LINE].copy_from_slice(&bytes[..LINE]);
+    let lines = bytes[head..].as_chunks::<LINE>().0;
+    for (line, out) in lines.iter().zip(out[head..].as_chunks_mut::<LINE>().0) {
         prefetch(line.as_ptr().wrapping_add(AHEAD));
         prefetch(out.as_ptr().wrapping_add(AHEAD));
         *out = *line;
     }
-    out[last..][..CACHE_LINE].copy_from_slice(&bytes[last..]);
+    out[last..][..LINE].copy_from_slice(&bytes[last..]);
 }
 
 /// Fills `N` to `2 * N` bytes, in two stores that may overlap.

@@ -38,6 +38,8 @@ pub(crate) use windows::{Block, Windows};
 
 /// The widest vector of any back end, in bytes.
 pub(crate) const MAX_BYTES: usize = 64;
+/// The bytes in a cache line, which is what [`prefetch`] asks for.
+pub(crate) const LINE: usize = 64;
 /// A vector is one, two or four pieces of this many bytes. Moves within a piece are cheap.
 pub(crate) const PIECE: usize = 16;
 /// An index for [`Simd::pick`] that gives zero.

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use bytemuck::Zeroable;
 
 use crate::error::{Error, Result};
+use crate::simd::LINE;
 
 /// Freed when memory runs out: an allocation can be so small that no room is left to report its failure.
 static SPARE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
@@ -48,9 +49,6 @@ pub fn shared<T>(value: T) -> Result<Arc<T>> {
     std::hint::black_box(room_for::<([usize; 2], T)>(1)?);
     Ok(Arc::new(value))
 }
-
-/// A cache line, and the widest vector.
-pub const LINE: usize = 64;
 
 /// Whole cache lines, which start as zeros.
 #[derive(Default)]

@@ -9,11 +9,11 @@ use super::blocks::{Block, require};
 use super::codec::{Decoder, Onto};
 use super::colours;
 use super::contents::{Contents, Id, Key, MAX_DEPTH, Slot, ZEROS, patch_of, record};
-use super::memory::{self, LINE};
+use super::memory;
 use super::samples::Frames;
 use crate::error::{Result, refuse};
 use crate::frame::MAX_CHANNELS;
-use crate::simd::{Backend, prefetch};
+use crate::simd::{Backend, LINE, prefetch};
 
 /// In place of one of the read's planes: the plane of zeros.
 const NONE: u32 = u32::MAX;

@@ -5,9 +5,9 @@
 //! take turns, so the distances at which the likest plane has most often lain are tried too.
 
 use super::contents::{Id, ZEROS};
-use super::memory::{self, LINE};
+use super::memory;
 use crate::error::Result;
-use crate::simd::Backend;
+use crate::simd::{Backend, LINE};
 
 /// Enough for 256 envs of RGB frames.
 const REMEMBERED: usize = 800;

@@ -4,9 +4,8 @@
 //! so they may be guesses: that rows are evenly spaced, and that another strip follows.
 
 use crate::frame::Rows;
-use crate::simd::prefetch;
+use crate::simd::{LINE, prefetch};
 
-const LINE: usize = 64;
 /// The lines that are asked for together.
 const BURST: usize = 3;
 

@@ -140,18 +140,16 @@ impl Encoder {
                 codes[usize::from(value)] = code;
                 self.patch.push(value);
             }
-            count = match bits {
-                2 => push_coded::<2>(&codes, &mut self.addends, count, &mut self.patch),
-                _ => push_coded::<4>(&codes, &mut self.addends, count, &mut self.patch),
-            };
+            count = push_coded(&codes, bits, &mut self.addends, count, &mut self.patch);
         }
         count
     }
 }
 
 /// Packs the codes of `count` addends, and keeps those addends that have none.
-fn push_coded<const BITS: usize>(
+fn push_coded(
     codes: &[u8; 256],
+    bits: usize,
     addends: &mut [u8],
     count: usize,
     patch: &mut Vec<u8>,
@@ -159,7 +157,7 @@ fn push_coded<const BITS: usize>(
     // Zeros have no code, so those that fill the last piece are kept last.
     let (start, filled, mut kept) = (patch.len(), count.next_multiple_of(PIECE), 0);
     addends[count..filled].fill(0);
-    patch.resize(start + bytes_of_codes(count, BITS), 0);
+    patch.resize(start + bytes_of_codes(count, bits), 0);
     for piece in 0..filled / PIECE {
         let own = addends.as_chunks::<PIECE>().0[piece].map(|addend| {
             let code = codes[usize::from(addend)];
@@ -167,7 +165,7 @@ fn push_coded<const BITS: usize>(
             kept += usize::from(code == 0);
             code
         });
-        let (at, shift) = place_of_code(piece * PIECE, BITS);
+        let (at, shift) = place_of_code(piece * PIECE, bits);
         let bytes: &mut [u8; PIECE] = patch[start + at..].first_chunk_mut().expect("just added");
         *bytes = (u128::from_le_bytes(*bytes) | u128::from_le_bytes(own) << shift).to_le_bytes();
     }

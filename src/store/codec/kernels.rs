@@ -40,9 +40,9 @@ pub fn mark(backend: Backend, old: &[u8], new: &[u8], masks: &mut [u8]) -> usize
 }
 
 /// Fills `out`, which is whole lines, with `onto` plus the next of `addends` for each byte that has a
-/// bit in `masks`, and counts those. With `RUNS`, every byte gets the next addend, but only one with
+/// bit in `masks`, and counts those. With `SUMMED`, every byte gets the next addend, but only one with
 /// a bit uses it up. Meanwhile `soon` is fetched into the cache.
-pub fn add_masked<const RUNS: bool>(
+pub fn add_masked<const SUMMED: bool>(
     backend: Backend,
     (masks, addends): (&[u8], &[u8]),
     onto: Onto,
@@ -84,7 +84,7 @@ pub fn add_masked<const RUNS: bool>(
         }
     }
     #[inline(always)]
-    fn vectorised<S: Simd, const RUNS: bool>(
+    fn vectorised<S: Simd, const SUMMED: bool>(
         simd: S,
         (masks, addends): (&[u8; 8], &Line),
         base: Line,
@@ -95,7 +95,7 @@ pub fn add_masked<const RUNS: bool>(
             let mut own = [0; 8];
             own[..S::BYTES / 8].copy_from_slice(&masks[x / 8..][..S::BYTES / 8]);
             let (mask, next) = (u64::from_le_bytes(own), &addends[taken..]);
-            let next = if RUNS { simd.stretch(mask, next) } else { simd.spread(mask, next) };
+            let next = if SUMMED { simd.stretch(mask, next) } else { simd.spread(mask, next) };
             simd.store(simd.add_u8(next, simd.load(&base[x..])), &mut out[x..]);
             taken += mask.count_ones() as usize;
         }
@@ -104,13 +104,13 @@ pub fn add_masked<const RUNS: bool>(
     dispatch!(
         backend,
         simd => simd.run(#[inline(always)] || each_onto(all, onto, #[inline(always)] |masks, addends, base, out| {
-            vectorised::<_, RUNS>(simd, (masks, addends), base, out)
+            vectorised::<_, SUMMED>(simd, (masks, addends), base, out)
         })),
         portable => each_onto(all, onto, |masks, addends, base, out| {
             let mut taken = 0;
             for (bit, (byte, base)) in out.iter_mut().zip(base).enumerate() {
                 let is_set = masks[bit / 8] >> (bit % 8) & 1;
-                *byte = base.wrapping_add(addends[taken] * (is_set | u8::from(RUNS)));
+                *byte = base.wrapping_add(addends[taken] * (is_set | u8::from(SUMMED)));
                 taken += usize::from(is_set);
             }
         }),

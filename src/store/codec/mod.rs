@@ -13,8 +13,7 @@ pub use decode::Decoder;
 pub use encode::{Difference, Encoder};
 pub use onto::Onto;
 
-use super::memory::LINE;
-use crate::simd::PIECE;
+use crate::simd::{LINE, PIECE};
 
 /// The bytes after a patch that must be there to read, whatever they hold.
 pub const SLACK: usize = 2 * LINE;
@@ -25,7 +24,7 @@ mod form {
     pub const LISTED: u8 = 1;
     /// The places are a bit for each byte, in masks of 8, with a bit for each mask.
     pub const MASKED: u8 = 2;
-    /// Each addend also goes to all later bytes.
+    /// A bit says that the next addend is added to the sum that all later bytes get.
     pub const SUMMED: u8 = 4;
     /// Each addend has a code of 2 bits.
     pub const PAIRS: u8 = 8;
